@@ -1,0 +1,1 @@
+"""Run existing Puppet code on hosts that have only sshd and Python."""

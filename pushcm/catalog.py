@@ -1,0 +1,67 @@
+"""What the compiler makes and the layers above it read.
+
+A catalog is plain data, so reading one needs nothing of the language. Values are in Puppet's wire
+form: a resource reference is its text, and a rich value is `{"__ptype": ..., "__pvalue": ...}`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from pushcm.diagnostics import Diagnostic, Location
+
+#: A JSON value.
+Data: TypeAlias = Any
+
+#: "native" resources are applied. The others only contain resources.
+Kind: TypeAlias = Literal["native", "defined", "class", "node", "stage"]
+
+
+@dataclass(slots=True)
+class Resource:
+    #: Capitalised, as in `File` or `Apache::Vhost`.
+    type: str
+    title: str
+    kind: Kind
+    #: A parameter that is wholly `Sensitive` is unwrapped here, and named in the next field.
+    parameters: dict[str, Data]
+    sensitive_parameters: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    exported: bool = False
+    location: Location | None = None
+    #: Where each parameter was last set.
+    parameter_locations: dict[str, Location] = field(default_factory=dict)
+    #: The host that exported it, if it was collected from another.
+    collected_from: str | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"{self.type}[{self.title}]"
+
+    def location_of(self, parameter: str) -> Location | None:
+        return self.parameter_locations.get(parameter, self.location)
+
+
+class Edge(NamedTuple):
+    """Two resources, by `Resource.ref`."""
+
+    source: str
+    target: str
+
+
+@dataclass(slots=True)
+class Catalog:
+    name: str
+    environment: str
+    #: In Puppet's order, which is also the order of applying where no edge says otherwise.
+    resources: list[Resource]
+    #: Containment.
+    edges: list[Edge]
+    classes: list[str]
+    tags: list[str]
+    #: The place of each arrow and `require` call. The edge itself is in the resources' parameters.
+    arrows: dict[Edge, Location] = field(default_factory=dict)
+    #: The text of every decrypted or `Sensitive` value that the compile met.
+    secrets: frozenset[str] = frozenset()
+    warnings: list[Diagnostic] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The command line. It reads options and prints results, and decides nothing."""

@@ -1,0 +1,59 @@
+"""What a plan or an apply found, host by host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from pushcm.catalog import Data
+from pushcm.diagnostics import Diagnostic, Location
+
+ResourceStatus: TypeAlias = Literal["unchanged", "changed", "failed", "skipped", "uncertain"]
+HostStatus: TypeAlias = Literal["unchanged", "changed", "failed", "unreachable", "skipped"]
+
+
+class Change(NamedTuple):
+    """One property's move. A refresh is the property `refresh`."""
+
+    property: str
+    before: Data
+    after: Data
+
+
+@dataclass(slots=True)
+class ResourceResult:
+    """Secrets are hidden already, but the text is the host's: escape it before showing it."""
+
+    ref: str
+    status: ResourceStatus
+    changes: tuple[Change, ...] = ()
+    diff: str | None = None
+    message: str | None = None
+    location: Location | None = None
+    seconds: float = 0.0
+
+
+@dataclass(slots=True)
+class HostResult:
+    name: str
+    #: In the order applied. After a broken run, what is known to have been applied.
+    resources: list[ResourceResult] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    #: Why the run did not start or did not finish. A failed resource alone sets none.
+    error: Diagnostic | None = None
+    unreachable: bool = False
+    #: Why the host was left out, if it was.
+    skipped: str | None = None
+
+    def count(self, status: ResourceStatus) -> int:
+        return sum(resource.status == status for resource in self.resources)
+
+    @property
+    def status(self) -> HostStatus:
+        if self.skipped:
+            return "skipped"
+        if self.unreachable:
+            return "unreachable"
+        if self.error or self.count("failed"):
+            return "failed"
+        return "changed" if self.count("changed") or self.count("uncertain") else "unchanged"

@@ -1,0 +1,3 @@
+"""The release's number. Caches are keyed by it."""
+
+VERSION = "0.1.0"
