@@ -60,6 +60,8 @@ class Catalog:
     edges: list[Edge]
     classes: list[str]
     tags: list[str]
+    #: What this host exports, as other hosts receive it, whether or not it collects that itself.
+    exports: list[Resource] = field(default_factory=list)
     #: The place of each arrow and `require` call. The edge itself is in the resources' parameters.
     arrows: dict[Edge, Location] = field(default_factory=dict)
     #: The text of every decrypted or `Sensitive` value that the compile met.
