@@ -1,0 +1,1 @@
+"""The Puppet language as text: from manifests and EPP templates to validated syntax trees."""
