@@ -53,6 +53,10 @@ class Diagnostic(NamedTuple):
     def headline(self) -> str:
         return f"{self.location}: {self.message}" if self.location else self.message
 
+    def one_line(self) -> str:
+        """The headline, notes and hint, without the source line and the stack."""
+        return "; ".join(filter(None, [self.headline(), *map(str, self.notes), self.hint]))
+
     def render(self) -> str:
         """The whole account as plain text: headline, source line, notes, stack and hint."""
         lines = [self.headline(), *self._quoted_source()]

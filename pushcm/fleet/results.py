@@ -44,6 +44,8 @@ class HostResult:
     unreachable: bool = False
     #: Why the host was left out, if it was.
     skipped: str | None = None
+    #: The host's own names and addresses, each with the word that stands for it in a shared change.
+    identity: dict[str, str] = field(default_factory=dict)
 
     def count(self, status: ResourceStatus) -> int:
         return sum(resource.status == status for resource in self.resources)

@@ -1,0 +1,87 @@
+"""The JSON documents. Programs rely on these names, so keys may be added but never changed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import TextIO
+
+from pushcm.catalog import Catalog, Data, Resource
+from pushcm.diagnostics import Diagnostic
+from pushcm.fleet.results import HostResult, ResourceResult
+from pushcm.secrecy import Redactor
+
+
+def write_hosts(hosts: Iterable[tuple[str, str]], stream: TextIO) -> None:
+    """Writes `{"hosts": {...}}` from names and encoded values, holding one host at a time."""
+    stream.write('{"hosts": {')
+    for index, (name, encoded) in enumerate(hosts):
+        stream.write(f"{',' if index else ''}\n{json.dumps(name)}: {encoded}")
+    stream.write("\n}}\n")
+    stream.flush()
+
+
+def catalog_json(catalog: Catalog, *, show_secrets: bool) -> str:
+    return json.dumps(catalog_document(catalog, show_secrets=show_secrets))
+
+
+def catalog_document(catalog: Catalog, *, show_secrets: bool) -> Data:
+    """The catalog in Puppet's wire format."""
+    if not show_secrets:
+        catalog = Redactor(catalog.secrets).catalog(catalog)
+    return {
+        "name": catalog.name,
+        "environment": catalog.environment,
+        "classes": catalog.classes,
+        "tags": catalog.tags,
+        "resources": [resource_document(resource) for resource in catalog.resources],
+        "edges": [{"source": source, "target": target} for source, target in catalog.edges],
+        **_warnings(catalog.warnings),
+    }
+
+
+def resource_document(resource: Resource) -> Data:
+    document = {
+        "type": resource.type,
+        "title": resource.title,
+        "tags": resource.tags,
+        "exported": resource.exported,
+        "parameters": resource.parameters,
+        "file": resource.location.file if resource.location else None,
+        "line": resource.location.line if resource.location else None,
+    }
+    if resource.sensitive_parameters:
+        document["sensitive_parameters"] = resource.sensitive_parameters
+    return document
+
+
+def failure_document(problem: Diagnostic) -> Data:
+    return {"error": problem.render()}
+
+
+def result_document(host: HostResult) -> Data:
+    document: dict[str, Data] = {"status": host.status}
+    if host.error:
+        document |= failure_document(host.error)
+    if host.skipped:
+        document["message"] = host.skipped
+    document["resources"] = [_resource_result(resource) for resource in host.resources]
+    return document | _warnings(host.warnings)
+
+
+def _resource_result(resource: ResourceResult) -> Data:
+    changes = [
+        {"property": change.property, "from": change.before, "to": change.after}
+        for change in resource.changes
+    ]
+    document: dict[str, Data] = {"ref": resource.ref, "status": resource.status, "changes": changes}
+    if resource.diff:
+        document["diff"] = resource.diff
+    if resource.message:
+        document["message"] = resource.message
+    return document
+
+
+def _warnings(warnings: list[Diagnostic]) -> dict[str, Data]:
+    listed = [{"code": warning.code, "message": warning.one_line()} for warning in warnings]
+    return {"warnings": listed} if listed else {}
