@@ -1,0 +1,32 @@
+"""The built-in functions. A module here is imported when one of its functions is first called."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from types import ModuleType
+
+from pushcm.compiler.functions.api import Function
+
+#: Each module below `pushcm.compiler`, and the functions that it declares.
+_DECLARED_IN = {
+    "functions.classes": "contain include require tag tagged",
+    "functions.resources": "create_resources defined realize",
+    "functions.messages": "alert crit debug emerg err fail info notice warning",
+    "functions.files": "binary_file file find_file find_template generate module_directory",
+    "functions.control": "assert_type break call getvar next puppetdb_query return",
+    "templates.epp": "epp inline_epp",
+    "templates.erb": "inline_template template",
+    "templates.jinja": "inline_jinja jinja",
+}
+
+BUILT_IN = {name: module for module, names in _DECLARED_IN.items() for name in names.split()}
+
+
+def built_in(name: str) -> Function | None:
+    if name not in BUILT_IN:
+        return None
+    return declared_in(import_module(f"pushcm.compiler.{BUILT_IN[name]}"))[name]
+
+
+def declared_in(module: ModuleType) -> dict[str, Function]:
+    return {value.name: value for value in vars(module).values() if isinstance(value, Function)}

@@ -1,0 +1,49 @@
+"""What a compile is given besides the site and the node."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from pushcm.catalog import Data, Resource
+
+
+@dataclass(frozen=True, slots=True)
+class CompileOptions:
+    #: Puppet 8's defaults: an undefined variable is an error, and legacy facts are absent.
+    strict: bool = False
+    #: Code in place of the main manifest. It also leaves out the node's classes.
+    execute: str | None = None
+    #: A file or folder in place of the main manifest.
+    manifest: Path | None = None
+    #: Leave secrets readable in errors and warnings.
+    show_secrets: bool = False
+    #: More resources than this in one catalog are taken for a runaway loop.
+    resource_limit: int = 250_000
+
+
+class Export(NamedTuple):
+    host: str
+    resource: Resource
+
+
+class FleetView(Protocol):
+    """The rest of the fleet, as one host's compile sees it. Both methods may raise PushcmError."""
+
+    def exports(self, type: str) -> Sequence[Export]:
+        """What the other hosts export of a type such as `Apache::Vhost`, in certname order."""
+
+    def query(self, pql: str) -> Data:
+        """The answer to a `puppetdb_query`."""
+
+
+class NoFleet:
+    """The view of a host that is alone."""
+
+    def exports(self, type: str) -> Sequence[Export]:
+        return ()
+
+    def query(self, pql: str) -> Data:
+        return []

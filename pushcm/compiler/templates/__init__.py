@@ -1,0 +1,1 @@
+"""EPP, ERB and Jinja."""
