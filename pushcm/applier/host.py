@@ -1,0 +1,137 @@
+"""The host, as a resource type sees it."""
+
+from __future__ import annotations
+
+import os
+
+from pushcm.applier import runner
+from pushcm.applier.accounts import Accounts
+from pushcm.applier.text import encode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from typing import Any, TypeVar
+
+    from pushcm.applier.files import Files
+    from pushcm.applier.journal import Journal
+    from pushcm.applier.resource import Resource
+
+    State = TypeVar("State")
+
+
+class Remarks:
+    """What a type says about the resource in hand, beside its changes."""
+
+    def __init__(self, upstream: str | None = None) -> None:
+        #: In a plan, a resource that this one depends on and whose change was not made.
+        self.upstream = upstream
+        self.doubt: str | None = None
+        self.messages: list[str] = []
+        self.warnings: list[tuple[str, str]] = []
+
+
+class Host:
+    run = staticmethod(runner.run)
+    which = staticmethod(runner.which)
+
+    def __init__(
+        self,
+        facts: dict[str, Any],
+        resources: Iterable[Resource],
+        *,
+        planning: bool,
+        fetch_blob: Callable[[str], Iterator[bytes]],
+        journal: Journal,
+    ) -> None:
+        self.facts = facts
+        self.planning = planning
+        #: Streams a file of the payload, given its SHA-256, from the controller.
+        self.blob = fetch_blob
+        #: Call `journal.back_up(path)` before a file is replaced, removed or created.
+        self.journal = journal
+        self.accounts = Accounts()
+        #: In a plan, the last resource whose sweeping change was not made.
+        self.unsettled_by: str | None = None
+        self.remarks = Remarks()
+        self._files: Files | None = None
+        self._cache: dict[str, tuple[Any, list[object], bool]] = {}
+        self._declared: dict[str, list[Resource]] = {}
+        self._named: dict[tuple[str, str], Resource] = {}
+        for resource in resources:
+            self._declared.setdefault(resource.type_name, []).append(resource)
+            self._named[resource.type_name, resource.name] = resource
+
+    @property
+    def files(self) -> Files:
+        """Safe reads and writes. In a plan, reads see what earlier resources would have left."""
+        if self._files is None:
+            from pushcm.applier.files import Files
+
+            self._files = Files(self)
+        return self._files
+
+    def fact(self, dotted_name: str) -> Any:
+        """A fact such as "os.family", or None."""
+        value: Any = self.facts
+        for key in dotted_name.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def declared(self, type_name: str) -> Sequence[Resource]:
+        """All of the catalog's resources of a type, so that one query can serve them all."""
+        return self._declared.get(type_name, ())
+
+    def managed(self, type_name: str, name: str) -> Resource | None:
+        """The catalog's resource with this `Resource.name`. A purge must spare it."""
+        return self._named.get((type_name, name))
+
+    def cached(
+        self,
+        key: str,
+        read: Callable[[], State],
+        *,
+        watch: Sequence[str] = (),
+        survives_sweeping: bool = False,
+    ) -> State:
+        """What `read` returned, until `forget`, a sweeping change, or a change to a watched path.
+
+        `survives_sweeping` is for state that cannot change unless a watched path does. A plan
+        changes nothing, so there `assume` may edit the value for later resources to see.
+        """
+        stamps = [_stamp(path) for path in watch]
+        if key not in self._cache or self._cache[key][1] != stamps:
+            self._cache[key] = (read(), stamps, survives_sweeping)
+        state: State = self._cache[key][0]
+        return state
+
+    def forget(self, key: str) -> None:
+        self._cache.pop(key, None)
+
+    def forget_after_sweeping(self) -> None:
+        self._cache = {key: entry for key, entry in self._cache.items() if entry[2]}
+
+    def doubt(self, cause: str | None = None) -> None:
+        """Says that what was just read could be different after an earlier sweeping change.
+
+        If a plan has passed over one, or over `cause`, the resource is `uncertain`, and its
+        changes are shown as the best guess. The engine does this itself for a `Failure`.
+        """
+        if self.planning:
+            self.remarks.doubt = cause or self.unsettled_by or self.remarks.doubt
+
+    def say(self, message: str) -> None:
+        """Adds a line to the resource's message."""
+        self.remarks.messages.append(message)
+
+    def warn(self, code: str, message: str) -> None:
+        """A warning with a stable kebab-case code. It does not fail the resource."""
+        self.remarks.warnings.append((code, message))
+
+
+def _stamp(path: str) -> object:
+    try:
+        status = os.stat(encode(path))
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,261 @@
+"""The one place that starts child processes, so that no command can hang a run."""
+
+from __future__ import annotations
+
+import os
+import select
+import time
+
+from pushcm.applier.resource import Failure
+from pushcm.applier.text import decode, encode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+    from subprocess import Popen
+    from typing import IO
+
+DEFAULT_TIMEOUT = 300.0
+OUTPUT_LIMIT = 32 << 20
+QUOTED_LIMIT = 4000
+#: How long a group has between SIGTERM and SIGKILL.
+GRACE_SECONDS = 1.0
+#: How soon an exit is noticed when a daemon keeps the pipes open.
+POLL_SECONDS = 0.02
+SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_CHUNK = 1 << 16
+
+
+class TimedOut(Failure):
+    """The command passed its deadline, and its process group was killed."""
+
+
+class Completed:
+    """`status` is negative for a signal. `truncated` says that only the output's end was kept."""
+
+    def __init__(self, status: int, output: str, errors: str, truncated: bool) -> None:
+        self.status = status
+        self.output = output
+        self.errors = errors
+        self.truncated = truncated
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    @property
+    def ending(self) -> str:
+        if self.status < 0:
+            return f"was killed by signal {-self.status}"
+        return f"returned {self.status}"
+
+    def quoted(self) -> str:
+        """The end of what it printed, for a message."""
+        printed = "\n".join(filter(None, (self.output.strip(), self.errors.strip())))
+        return printed if len(printed) <= QUOTED_LIMIT else "..." + printed[-QUOTED_LIMIT:]
+
+
+def search_path() -> list[str]:
+    """PATH and then the system's folders, which a login over SSH often lacks."""
+    folders = [each for each in decode(os.environb.get(b"PATH", b"")).split(":") if each]
+    return folders + [folder for folder in SYSTEM_PATH if folder not in folders]
+
+
+def which(program: str, folders: Sequence[str] | None = None) -> str | None:
+    if "/" in program:
+        candidates = [program]
+    else:
+        searched = search_path() if folders is None else folders
+        candidates = [os.path.join(folder, program) for folder in searched]
+    for candidate in candidates:
+        if os.path.isfile(encode(candidate)) and os.access(encode(candidate), os.X_OK):
+            return candidate
+    return None
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    check: bool = True,
+    env: Mapping[str, str | None] | None = None,
+    cwd: str | None = None,
+    user: str | int | None = None,
+    group: str | int | None = None,
+    umask: int | None = None,
+    input: bytes | None = None,
+    timeout: float | None = DEFAULT_TIMEOUT,
+    merge_errors: bool = False,
+    keep_locale: bool = False,
+    limit: int = OUTPUT_LIMIT,
+) -> Completed:
+    """Runs a program, without a shell, in a session of its own and the C locale.
+
+    `env` adds variables, or removes those that are None. Raises `TimedOut`, and `Failure` if the
+    program cannot start or, with `check`, does not return 0 or prints more than `limit` bytes.
+    """
+    import subprocess
+
+    try:
+        process = subprocess.Popen(
+            [encode(argument) for argument in argv],
+            stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if merge_errors else subprocess.PIPE,
+            cwd=None if cwd is None else encode(cwd),
+            env=_environment(env or {}, keep_locale),
+            start_new_session=True,
+            preexec_fn=_preparation(user, group, umask),
+        )
+    except (OSError, ValueError, subprocess.SubprocessError) as problem:
+        reason = getattr(problem, "strerror", None) or problem
+        raise Failure(f"could not run '{argv[0]}': {reason}") from None
+    completed = _Child(process, input, limit).finish(timeout or None)
+    if completed is None:
+        raise TimedOut(f"'{argv[0]}' did not finish within {timeout:g} seconds, and was killed")
+    if check and not completed.ok:
+        raise Failure(f"'{' '.join(argv)}' {completed.ending}\n{completed.quoted()}".rstrip())
+    if check and completed.truncated:
+        raise Failure(f"'{argv[0]}' printed more than {limit} bytes")
+    return completed
+
+
+def _environment(changes: Mapping[str, str | None], keep_locale: bool) -> dict[bytes, bytes]:
+    environment = dict(os.environb)
+    environment[b"PATH"] = encode(":".join(search_path()))
+    if not keep_locale:
+        environment.update({b"LANG": b"C", b"LC_ALL": b"C", b"LANGUAGE": b""})
+    for name, value in changes.items():
+        if value is None:
+            environment.pop(encode(name), None)
+        else:
+            environment[encode(name)] = encode(value)
+    return environment
+
+
+def _preparation(
+    user: str | int | None, group: str | int | None, umask: int | None
+) -> Callable[[], None] | None:
+    """What the child does before it runs the program. None lets Python use the quicker vfork."""
+    if user is None and group is None and umask is None:
+        return None
+    from pushcm.applier.accounts import credentials
+
+    uid, gid, groups = credentials(user, group)
+
+    def prepare() -> None:
+        if umask is not None:
+            os.umask(umask)
+        if groups is not None:
+            os.setgroups(groups)
+        os.setgid(gid)
+        os.setuid(uid)
+
+    return prepare
+
+
+class _Child:
+    """A running process. It is over when it exits, not when its pipes close."""
+
+    def __init__(self, process: Popen[bytes], input: bytes | None, limit: int) -> None:
+        self._process = process
+        self._unsent = memoryview(input or b"")
+        self._limit = limit
+        self._truncated = False
+        self._printed = {pipe: bytearray() for pipe in (process.stdout, process.stderr) if pipe}
+        self._open = list(self._printed)
+        for pipe in (process.stdin, *self._open):
+            if pipe:
+                os.set_blocking(pipe.fileno(), False)
+
+    def finish(self, timeout: float | None) -> Completed | None:
+        """None if it timed out."""
+        try:
+            if not self._exits_within(timeout):
+                return None
+        finally:
+            if self._process.poll() is None:
+                self._kill_group()
+            self._release_pipes()
+        output, *errors = (decode(bytes(data[-self._limit :])) for data in self._printed.values())
+        return Completed(self._process.returncode, output, "".join(errors), self._truncated)
+
+    def _exits_within(self, timeout: float | None) -> bool:
+        deadline = float("inf") if timeout is None else time.monotonic() + timeout
+        pause = 0.0001
+        while self._process.poll() is None:
+            if time.monotonic() >= deadline:
+                return False
+            if self._open:
+                self._exchange(POLL_SECONDS)
+            else:
+                # The pipes close a moment before the exit can be seen.
+                self._exchange(pause)
+                pause = min(2 * pause, POLL_SECONDS)
+        return True
+
+    def _exchange(self, seconds: float) -> bool:
+        """Feeds and reads the pipes once. False if none was ready."""
+        stdin = self._process.stdin
+        feeding = [stdin] if stdin and not stdin.closed else []
+        readable, writable, _ = select.select(self._open, feeding, [], seconds)
+        for pipe in writable:
+            self._feed(pipe)
+        for pipe in readable:
+            self._read(pipe)
+        return bool(readable)
+
+    def _feed(self, pipe: IO[bytes]) -> None:
+        try:
+            self._unsent = self._unsent[os.write(pipe.fileno(), self._unsent[:_CHUNK]) :]
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            pipe.close()
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        chunk = os.read(pipe.fileno(), _CHUNK)
+        if not chunk:
+            self._open.remove(pipe)
+            pipe.close()
+        kept = self._printed[pipe]
+        kept += chunk
+        if len(kept) > self._limit:
+            self._truncated = True
+            del kept[: -self._limit]
+
+    def _kill_group(self) -> None:
+        import contextlib
+        import signal
+
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            # Some systems say EPERM for a group that holds only zombies.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, number)
+            self._exits_within(GRACE_SECONDS)
+
+    def _release_pipes(self) -> None:
+        if self._process.stdin:
+            self._process.stdin.close()
+        # A pipe holds at most 1 MiB, so what comes after that is a daemon's, and may never end.
+        for _ in range(32):
+            if not (self._open and self._exchange(0)):
+                break
+        for pipe in self._open:
+            _discard_forever(pipe)
+
+
+def _discard_forever(pipe: IO[bytes]) -> None:
+    """Leaves a reader on a pipe that a daemon holds, or its next write would kill it."""
+    import subprocess
+
+    with pipe:
+        os.set_blocking(pipe.fileno(), True)
+        subprocess.call(
+            ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"],
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": ":".join(SYSTEM_PATH)},
+            start_new_session=True,
+        )
