@@ -1,4 +1,4 @@
-"""Users and groups by name and number, with those that a plan would have made or removed."""
+"""The host's users and groups, with those that earlier steps of a plan would have changed."""
 
 from __future__ import annotations
 
@@ -6,105 +6,114 @@ import grp
 import os
 import pwd
 
-from pushcm.applier.resource import Failure
+from pushcm.applier.files.entry import decode, encode
 
-#: A plan's id for an account whose number the system has yet to choose. Each gets the next lower.
-FIRST_UNKNOWN_ID = -2
+
+class User:
+    def __init__(self, name: str, uid: int, gid: int, comment: str, home: str, shell: str) -> None:
+        self.name = name
+        self.uid = uid
+        self.gid = gid
+        self.comment = comment
+        self.home = home
+        self.shell = shell
+
+
+class Group:
+    def __init__(self, name: str, gid: int, members: list[str]) -> None:
+        self.name = name
+        self.gid = gid
+        self.members = members
 
 
 class Accounts:
+    """Asks the C library, so it starts no process and is never stale after a command."""
+
     def __init__(self) -> None:
-        self._uids: dict[str, int | None] = {}
-        self._gids: dict[str, int | None] = {}
-        self._homes: dict[str, str] = {}
+        self._users: dict[str, User | None] = {}
+        self._groups: dict[str, Group | None] = {}
 
-    def uid(self, user: str | int) -> int | None:
-        """A number stands for itself. None if there is no such user."""
-        if _is_number(user):
-            return int(user)
-        if user in self._uids:
-            return self._uids[str(user)]
-        entry = find_user(user)
-        return entry.pw_uid if entry else None
+    def user(self, name: str) -> User | None:
+        if name in self._users:
+            return self._users[name]
+        try:
+            return _user(pwd.getpwnam(_native(name)))
+        except (KeyError, ValueError):
+            return None
 
-    def gid(self, group: str | int) -> int | None:
-        if _is_number(group):
-            return int(group)
-        if group in self._gids:
-            return self._gids[str(group)]
-        entry = find_group(group)
-        return entry.gr_gid if entry else None
+    def group(self, name: str) -> Group | None:
+        if name in self._groups:
+            return self._groups[name]
+        try:
+            return _group(grp.getgrnam(_native(name)))
+        except (KeyError, ValueError):
+            return None
+
+    def users(self) -> list[User]:
+        found = {user.name: user for user in map(_user, pwd.getpwall())}
+        return [user for user in {**found, **self._users}.values() if user]
+
+    def groups(self) -> list[Group]:
+        found = {group.name: group for group in map(_group, grp.getgrall())}
+        return [group for group in {**found, **self._groups}.values() if group]
+
+    def uid(self, name_or_id: str | int) -> int | None:
+        """The id for a name, or `None` if there is no such user. Any number is its own id."""
+        if is_id(name_or_id):
+            return int(name_or_id)
+        user = self.user(str(name_or_id))
+        return user.uid if user else None
+
+    def gid(self, name_or_id: str | int) -> int | None:
+        """As `uid`, for a group."""
+        if is_id(name_or_id):
+            return int(name_or_id)
+        group = self.group(str(name_or_id))
+        return group.gid if group else None
 
     def user_name(self, uid: int) -> str:
-        """The name, or else the number as text."""
-        entry = find_user(uid)
-        return _name_of(uid, self._uids) or (entry.pw_name if entry else str(uid))
+        """The name to show for an id, which is the number if it has none."""
+        try:
+            return _text(pwd.getpwuid(uid).pw_name)
+        except (KeyError, OverflowError):
+            return next((u.name for u in self._users.values() if u and u.uid == uid), str(uid))
 
     def group_name(self, gid: int) -> str:
-        entry = find_group(gid)
-        return _name_of(gid, self._gids) or (entry.gr_name if entry else str(gid))
+        """As `user_name`, for a group."""
+        try:
+            return _text(grp.getgrgid(gid).gr_name)
+        except (KeyError, OverflowError):
+            return next((g.name for g in self._groups.values() if g and g.gid == gid), str(gid))
 
-    def home(self, user: str | int) -> str | None:
-        entry = find_user(user)
-        return self._homes.get(str(user)) or (entry.pw_dir if entry else None)
+    def plan_user(self, name: str, user: User | None) -> None:
+        """Has later steps of a plan see `user` under this name. `None` is one that was removed."""
+        self._users[name] = user
 
-    def is_assumed(self, *, user: str | int | None = None, group: str | int | None = None) -> bool:
-        """Whether the plan would have made, changed or removed either account."""
-        return user in self._uids or group in self._gids
-
-    def assume_user(self, name: str, uid: int | None = None, home: str | None = None) -> None:
-        self._uids[name] = FIRST_UNKNOWN_ID - len(self._uids) if uid is None else uid
-        if home:
-            self._homes[name] = home
-
-    def assume_group(self, name: str, gid: int | None = None) -> None:
-        self._gids[name] = FIRST_UNKNOWN_ID - len(self._gids) if gid is None else gid
-
-    def assume_no_user(self, name: str) -> None:
-        self._uids[name] = None
-
-    def assume_no_group(self, name: str) -> None:
-        self._gids[name] = None
+    def plan_group(self, name: str, group: Group | None) -> None:
+        """As `plan_user`, for a group."""
+        self._groups[name] = group
 
 
-def find_user(user: str | int) -> pwd.struct_passwd | None:
-    try:
-        return pwd.getpwuid(int(user)) if _is_number(user) else pwd.getpwnam(str(user))
-    except (KeyError, OverflowError, ValueError):
-        return None
+def is_id(value: object) -> bool:
+    text = str(value)
+    return bool(text) and not text.strip("0123456789")
 
 
-def find_group(group: str | int) -> grp.struct_group | None:
-    try:
-        return grp.getgrgid(int(group)) if _is_number(group) else grp.getgrnam(str(group))
-    except (KeyError, OverflowError, ValueError):
-        return None
+def _user(found: pwd.struct_passwd) -> User:
+    comment, home, shell = map(_text, (found.pw_gecos, found.pw_dir, found.pw_shell))
+    return User(_text(found.pw_name), found.pw_uid, found.pw_gid, comment, home, shell)
 
 
-def credentials(
-    user: str | int | None, group: str | int | None
-) -> tuple[int, int, list[int] | None]:
-    """The uid, gid and other groups for a command. No list means that they stay as they are."""
-    uid, gid, groups = os.geteuid(), os.getegid(), None
-    account = None if user is None else find_user(user)
-    if user is not None and account is None:
-        raise Failure(f"there is no user '{user}'")
-    if account and (uid == 0 or account.pw_uid != uid):
-        uid, gid = account.pw_uid, account.pw_gid
-        groups = os.getgrouplist(account.pw_name, gid)
-    if group is not None:
-        entry = find_group(group)
-        if entry is None:
-            raise Failure(f"there is no group '{group}'")
-        gid = entry.gr_gid
-    if os.geteuid() != 0 and (uid, gid) != (os.geteuid(), os.getegid()):
-        raise Failure("only root can run a command as another user or group")
-    return uid, gid, groups
+def _group(found: grp.struct_group) -> Group:
+    return Group(_text(found.gr_name), found.gr_gid, [_text(name) for name in found.gr_mem])
 
 
-def _is_number(account: str | int) -> bool:
-    return isinstance(account, int) or account.isdecimal()
+# `pwd` and `grp` speak the locale's encoding, which may be ASCII.
 
 
-def _name_of(number: int, assumed: dict[str, int | None]) -> str | None:
-    return next((name for name, each in assumed.items() if each == number), None)
+def _native(text: str) -> str:
+    return os.fsdecode(encode(text))
+
+
+def _text(native: str) -> str:
+    return decode(os.fsencode(native))

@@ -1,0 +1,49 @@
+"""What a file holds or is to hold, without having all of it in memory."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+
+class Content:
+    """`chunks` gives the bytes from the start each time that it is called."""
+
+    def __init__(
+        self, size: int, chunks: Callable[[], Iterable[bytes]], sha256: str | None = None
+    ) -> None:
+        self.size = size
+        self.chunks = chunks
+        #: Set where the bytes are in memory.
+        self.data: bytes | None = None
+        self._digests = {"sha256": sha256} if sha256 else {}
+
+    @classmethod
+    def of(cls, data: bytes | Content) -> Content:
+        if isinstance(data, Content):
+            return data
+        content = cls(len(data), lambda: (data,))
+        content.data = data
+        return content
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+    def digest(self, algorithm: str = "sha256") -> str:
+        if algorithm not in self._digests:
+            import hashlib
+
+            state = hashlib.new(algorithm)
+            for chunk in self.chunks():
+                state.update(chunk)
+            self._digests[algorithm] = state.hexdigest()
+        return self._digests[algorithm]
+
+    def equals(self, other: Content) -> bool:
+        # Files in /proc and /sys give a size that is not their content's.
+        if self.size != other.size and self.size not in (0, 4096):
+            return False
+        if other.data is not None:
+            return self.read() == other.data
+        return self.digest() == other.digest()

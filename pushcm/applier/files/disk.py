@@ -1,0 +1,292 @@
+"""The only code that changes files."""
+
+from __future__ import annotations
+
+import errno
+import os
+
+from pushcm.applier.files.content import Content
+from pushcm.applier.files.entry import Entry, decode, encode, failure, mode_after_chown
+from pushcm.applier.files.view import CHUNK, READ, Files, Place
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_ACL = "system.posix_acl_access"
+#: These vouch for the old content.
+_SIGNATURES = ("security.ima", "security.evm")
+
+
+class DiskFiles(Files):
+    """`before_change(path, action)` is told of each change while the old state is still there.
+
+    The path holds no link but perhaps its end, and the action is `write`, `make_directory`,
+    `make_link`, `set_attributes` or `remove`. If it raises, the change is not made. A tree is
+    removed one entry at a time, from the leaves.
+    """
+
+    def __init__(self, before_change: Callable[[str, str], None] | None = None) -> None:
+        self.before_change = before_change
+        self._unflushed: set[str] = set()
+        self._has_unnamed_files = hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd")
+
+    def write(
+        self,
+        path: str,
+        content: bytes | Content,
+        *,
+        uid: int | None = None,
+        gid: int | None = None,
+        mode: int | None = None,
+        validate: Callable[[str], None] | None = None,
+    ) -> None:
+        with Place(self.resolve(path)) as place:
+            old = place.entry()
+            if old and old.kind == "directory":
+                raise failure(errno.EISDIR, path)
+            with _Candidate(place, self._has_unnamed_files) as candidate:
+                candidate.fill(Content.of(content))
+                candidate.dress(old if old and old.kind == "file" else None, uid, gid, mode)
+                if validate:
+                    validate(candidate.visible_path())
+                if old:
+                    os.fsync(candidate.descriptor)
+                else:  # A power cut has no old content to lose, so the wait is put off.
+                    candidate.start_writeback()
+                    self._unflushed.add(place.path)
+                self._announce(place, "write")
+                candidate.install(replacing=old is not None)
+
+    def make_directory(
+        self, path: str, *, uid: int | None = None, gid: int | None = None, mode: int | None = None
+    ) -> None:
+        with Place(self.resolve(path)) as place:
+            self._announce(place, "make_directory")
+            private = uid is not None or gid is not None or mode is not None
+            os.mkdir(place.name, 0o700 if private else 0o755, dir_fd=place.folder)
+            descriptor = place.open(READ | os.O_DIRECTORY)
+            try:
+                inherited = os.fstat(descriptor).st_mode & 0o2000
+                _set_owner(descriptor, uid, gid)
+                os.fchmod(descriptor, 0o755 | inherited if mode is None else mode)
+            except OSError:
+                os.rmdir(place.name, dir_fd=place.folder)
+                raise
+            finally:
+                os.close(descriptor)
+
+    def make_link(
+        self, path: str, target: str, *, uid: int | None = None, gid: int | None = None
+    ) -> None:
+        with Place(self.resolve(path)) as place:
+            self._announce(place, "make_link")
+            folder, name = place.folder, _temporary_name(place)
+            os.symlink(encode(target), name, dir_fd=folder)
+            try:
+                if uid is not None or gid is not None:
+                    os.chown(name, _id(uid), _id(gid), dir_fd=folder, follow_symlinks=False)
+                os.rename(name, place.name, src_dir_fd=folder, dst_dir_fd=folder)
+            except OSError:
+                os.unlink(name, dir_fd=folder)
+                raise
+
+    def set_attributes(
+        self, path: str, *, uid: int | None = None, gid: int | None = None, mode: int | None = None
+    ) -> None:
+        with Place(self.resolve(path)) as place:
+            entry = place.entry()
+            if entry is None:
+                raise failure(errno.ENOENT, path)
+            self._announce(place, "set_attributes")
+            if entry.kind == "link":
+                mode = None
+            if uid is not None or gid is not None:
+                # The old mode is not for the new owner, nor the new mode for the old one.
+                if mode is not None and entry.mode & ~mode:
+                    _set_mode(place, entry, entry.mode & mode)
+                os.chown(place.name, _id(uid), _id(gid), dir_fd=place.folder, follow_symlinks=False)
+            if mode is not None:
+                _set_mode(place, entry, mode)
+
+    def remove(self, path: str) -> None:
+        self._remove_resolved(self.resolve(path))
+
+    def flush(self) -> None:
+        while self._unflushed:
+            try:
+                descriptor = os.open(encode(self._unflushed.pop()), READ | os.O_NOFOLLOW)
+            except OSError:  # A later step moved it or closed it to us.
+                continue
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                    raise
+            finally:
+                os.close(descriptor)
+
+    def _remove_resolved(self, path: str) -> None:
+        with Place(path) as place:
+            entry = place.entry()
+            self._announce(place, "remove")
+            remove = os.rmdir if entry and entry.kind == "directory" else os.unlink
+            remove(place.name, dir_fd=place.folder)
+
+    def _announce(self, place: Place, action: str) -> None:
+        if self.before_change:
+            self.before_change(place.path, action)
+        self._unflushed.add(os.path.dirname(place.path))
+
+
+class _Candidate:
+    """A private new file beside a place. It has no name for as long as it can do without."""
+
+    def __init__(self, place: Place, unnamed: bool) -> None:
+        self._place = place
+        self._name: bytes | None = None
+        if unnamed:
+            try:
+                self.descriptor = os.open(".", os.O_TMPFILE | os.O_RDWR, 0o600, dir_fd=place.folder)
+                return
+            except OSError as error:
+                if error.errno not in (errno.EOPNOTSUPP, errno.EISDIR, errno.EINVAL):
+                    raise
+        self._name = _temporary_name(place)
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+        self.descriptor = os.open(self._name, flags, 0o600, dir_fd=place.folder)
+
+    def __enter__(self) -> _Candidate:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        if self.descriptor >= 0:
+            os.close(self.descriptor)
+        if self._name:
+            _discard(self._name, self._place)
+
+    def fill(self, content: Content) -> None:
+        with open(self.descriptor, "wb", closefd=False) as stream:
+            stream.writelines(content.chunks())
+
+    def dress(self, old: Entry | None, uid: int | None, gid: int | None, mode: int | None) -> None:
+        """Gives it the managed attributes, and the old file's for the rest."""
+        if old:
+            uid = old.uid if uid is None else uid
+            gid = old.gid if gid is None else gid
+            if mode is None:  # As with chown, a new owner does not inherit the set-id bits.
+                mode = old.mode if (uid, gid) == (old.uid, old.gid) else mode_after_chown(old)
+        _set_owner(self.descriptor, uid, gid)
+        if old and hasattr(os, "listxattr"):
+            _copy_extended_attributes(self._place, self.descriptor)
+        os.fchmod(self.descriptor, 0o644 if mode is None else mode)
+
+    def start_writeback(self) -> None:
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(self.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def visible_path(self) -> str:
+        """Lets another process read or run it. A file that is open for writing cannot be run."""
+        name = self._named()
+        writable = self.descriptor
+        self.descriptor = os.open(name, READ | os.O_NOFOLLOW, dir_fd=self._place.folder)
+        same = os.path.sameopenfile(writable, self.descriptor)
+        os.close(writable)
+        if not same:
+            raise failure(errno.EAGAIN, self._place.path, "The new file was swapped for another")
+        return os.path.join(os.path.dirname(self._place.path), decode(name))
+
+    def install(self, replacing: bool) -> None:
+        folder = self._place.folder
+        if not replacing and not self._name:
+            self._link_as(self._place.name)
+            return
+        try:
+            os.rename(self._named(), self._place.name, src_dir_fd=folder, dst_dir_fd=folder)
+            self._name = None
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            self._overwrite()
+
+    def _overwrite(self) -> None:
+        """A file that is itself a mount point, as /etc/hosts in a container, cannot be replaced."""
+        new = os.fstat(self.descriptor)
+        with open(self._place.open(os.O_WRONLY | os.O_NONBLOCK), "wb") as stream:
+            for offset in range(0, new.st_size, CHUNK):
+                stream.write(os.pread(self.descriptor, CHUNK, offset))
+            stream.truncate()
+            _set_owner(stream.fileno(), new.st_uid, new.st_gid)
+            os.fchmod(stream.fileno(), new.st_mode & 0o7777)
+            os.fsync(stream.fileno())
+
+    def _named(self) -> bytes:
+        if not self._name:
+            name = _temporary_name(self._place)
+            self._link_as(name)
+            self._name = name
+        return self._name
+
+    def _link_as(self, name: bytes) -> None:
+        os.link(b"/proc/self/fd/%d" % self.descriptor, name, dst_dir_fd=self._place.folder)
+
+
+def _temporary_name(place: Place) -> bytes:
+    """A free name. It is the same in every run, so the next run clears what a killed one left."""
+    name = b"." + decode(place.name[:200]).encode("utf-8", "ignore") + b".pushcm~"
+    _discard(name, place)
+    return name
+
+
+def _discard(name: bytes, place: Place) -> None:
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        os.unlink(name, dir_fd=place.folder)
+    except FileNotFoundError:
+        pass
+
+
+def _id(number: int | None) -> int:
+    return -1 if number is None else number
+
+
+def _set_owner(descriptor: int, uid: int | None, gid: int | None) -> None:
+    found = os.fstat(descriptor)
+    if uid not in (None, found.st_uid) or gid not in (None, found.st_gid):
+        os.fchown(descriptor, _id(uid), _id(gid))
+
+
+def _set_mode(place: Place, entry: Entry, mode: int) -> None:
+    """Plain chmod would follow a link that was put there after we looked."""
+    if os.geteuid() != 0:  # It may not be able to open its own file, and can harm no other.
+        os.chmod(place.name, mode, dir_fd=place.folder)
+        return
+    # Opening a device can have effects, and a socket cannot be opened at all.
+    by_name = entry.kind not in ("file", "directory") and hasattr(os, "O_PATH")
+    descriptor = place.open(os.O_PATH if by_name else READ)
+    try:
+        if Entry.of(os.fstat(descriptor)).kind != entry.kind:
+            raise failure(errno.EAGAIN, place.path, "It was replaced while its mode was being set")
+        os.chmod(b"/proc/self/fd/%d" % descriptor if by_name else descriptor, mode)
+    finally:
+        os.close(descriptor)
+
+
+def _copy_extended_attributes(place: Place, new: int) -> None:
+    try:
+        old = place.open(READ)
+    except PermissionError:
+        return
+    try:
+        wanted = {name: os.getxattr(old, name) for name in os.listxattr(old)}
+        present = os.listxattr(new)
+    except OSError as error:
+        if error.errno == errno.ENOTSUP:
+            return
+        raise
+    finally:
+        os.close(old)
+    if _ACL in present and _ACL not in wanted:  # It came from the folder's default.
+        os.removexattr(new, _ACL)
+    for name, value in wanted.items():
+        if name not in _SIGNATURES and (name not in present or os.getxattr(new, name) != value):
+            os.setxattr(new, name, value)
