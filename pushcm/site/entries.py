@@ -1,0 +1,86 @@
+"""Checks the shape of a configuration file, with errors that name the line."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from pushcm.catalog import Data
+from pushcm.diagnostics import Location, PushcmError, did_you_mean, error
+from pushcm.site.documents import Dialect, Document, parse_yaml, read_text
+
+_KINDS = {
+    dict: "a mapping",
+    list: "a list",
+    str: "text",
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+    type(None): "empty",
+}
+
+
+class Entry(NamedTuple):
+    """A value in a document, with the words that name it in a message."""
+
+    value: Data
+    label: str
+    location: Location
+    document: Document
+
+    def invalid(self, message: str, hint: str | None = None) -> PushcmError:
+        return error("invalid-setting", message, self.location, hint=hint)
+
+    def expected(self, wanted: str, hint: str | None = None) -> PushcmError:
+        found = _KINDS.get(type(self.value), "something else")
+        return self.invalid(f"{self.label} must be {wanted}, but it is {found}", hint)
+
+    def mapping(self, known: Collection[str] | None = None) -> dict[str, Entry]:
+        """The entries by key, all of them `known` if that is given. Empty stands for none."""
+        if self.value is None:
+            return {}
+        if not isinstance(self.value, dict):
+            raise self.expected("a mapping")
+        entries = {}
+        for key, value in self.value.items():
+            place = self.document.locate(self.value, key)
+            entry = entries[key] = Entry(value, f"'{key}'", place, self.document)
+            if not isinstance(key, str):
+                message = f"a key of {self.label} is read as {key!r}, not as text"
+                raise entry.invalid(message, "put it in quotes")
+            if known is not None and key not in known:
+                hint = did_you_mean(key, known) or f"the keys are {', '.join(known)}"
+                raise error("unknown-key", f"unknown key '{key}' in {self.label}", place, hint=hint)
+        return entries
+
+    def items(self) -> list[Entry]:
+        """The entries of a list. Empty stands for none, and a lone text for a list of one."""
+        if isinstance(self.value, str):
+            return [self]
+        if not isinstance(self.value, list | None):
+            raise self.expected("a list")
+        label = f"an item of {self.label}"
+        return [
+            Entry(item, label, self.document.locate(self.value, index), self.document)
+            for index, item in enumerate(self.value or ())
+        ]
+
+    def text(self) -> str:
+        if not isinstance(self.value, str):
+            is_scalar = isinstance(self.value, int | float)
+            raise self.expected("text", "put it in quotes" if is_scalar else None)
+        if not self.value or "\0" in self.value:
+            raise self.invalid(f"{self.label} must not be empty or hold a NUL character")
+        return self.value
+
+    def flag(self) -> bool:
+        if not isinstance(self.value, bool):
+            raise self.expected("true or false")
+        return self.value
+
+
+def read_entry(path: Path, dialect: Dialect | None = None) -> Entry:
+    """The whole of a YAML file."""
+    document = parse_yaml(read_text(path), str(path), dialect)
+    return Entry(document.value, path.name, Location(str(path), 1), document)

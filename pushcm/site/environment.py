@@ -1,0 +1,98 @@
+"""`environment.conf`, and the modules and manifests that it leads to."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from glob import glob
+from pathlib import Path
+from typing import NamedTuple
+
+from pushcm.diagnostics import Location, error
+from pushcm.site.documents import read_text
+from pushcm.site.settings import Settings
+
+_SETTING = re.compile(r"(\w+)\s*=\s*(.*)")
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+_MODULE_NAME = re.compile(r"[a-z][a-z0-9_]*")
+
+
+class _Setting(NamedTuple):
+    text: str
+    location: Location | None = None
+
+
+class EnvironmentConf:
+    def __init__(self, root: Path, settings: Settings) -> None:
+        self._root = root
+        self._settings = _read(root / "environment.conf")
+        self._variables = {
+            "basemodulepath": ":".join(map(str, settings.basemodulepath)),
+            "environment": settings.environment or "production",
+        }
+
+    def modulepath(self) -> tuple[Path, ...]:
+        text = self._expand(self._settings.get("modulepath", _Setting("modules:$basemodulepath")))
+        folders = []
+        for name in filter(None, text.split(":")):
+            folders += sorted(glob(name, root_dir=self._root)) or [name]
+        return tuple(dict.fromkeys(Path(os.path.normpath(self._root / name)) for name in folders))
+
+    def manifest(self) -> Path:
+        if "manifest" not in self._settings:
+            return self._root / "manifests"
+        setting = self._settings["manifest"]
+        path = Path(os.path.normpath(self._root / self._expand(setting)))
+        if not os.path.exists(path):
+            raise error("no-manifest", f"the manifest {path} does not exist", setting.location)
+        return path
+
+    def _expand(self, setting: _Setting) -> str:
+        def value_of(found: re.Match[str]) -> str:
+            if (name := found[1] or found[2]) in self._variables:
+                return self._variables[name]
+            message = f"${name} is a setting of a Puppet server, which pushcm does not have"
+            hint = "write the path itself, or use $basemodulepath and set that in pushcm.yaml"
+            raise error("invalid-setting", message, setting.location, hint=hint)
+
+        return _VARIABLE.sub(value_of, setting.text)
+
+
+def _read(file: Path) -> dict[str, _Setting]:
+    """The settings outside any section but [main]. Puppet ignores the others too."""
+    if not os.path.lexists(file):
+        return {}
+    settings = {}
+    section = "main"
+    for number, line in enumerate(map(str.strip, read_text(file).split("\n")), 1):
+        place = Location(str(file), number)
+        if header := re.fullmatch(r"\[(\w+)\]", line):
+            section = header[1]
+        elif found := _SETTING.fullmatch(line):
+            if section == "main":
+                settings[found[1]] = _Setting(re.sub(r"""^["']|["']$""", "", found[2]), place)
+        elif line and not line.startswith("#"):
+            raise error("invalid-setting", "expected a line such as 'name = value'", place)
+    return settings
+
+
+def find_modules(modulepath: Iterable[Path]) -> dict[str, Path]:
+    """Each module's folder. Of two with one name, the earlier on the path hides the later."""
+    modules: dict[str, Path] = {}
+    for folder in modulepath:
+        for name in sorted(glob("*/", root_dir=folder)):
+            if _MODULE_NAME.fullmatch(name := name.rstrip("/")):
+                modules.setdefault(name, folder / name)
+    return modules
+
+
+def find_manifests(manifest: Path) -> tuple[Path, ...]:
+    """The file itself, or every `.pp` below the folder, sorted by whole path as Puppet does."""
+    if os.path.isfile(manifest):
+        return (manifest,)
+    names = []
+    for folder, subfolders, files in os.walk(manifest):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        names += [f"{folder}/{name}" for name in files if name.endswith(".pp") and name[0] != "."]
+    return tuple(map(Path, sorted(names)))

@@ -1,0 +1,107 @@
+"""Finds a site and loads it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from glob import iglob
+from pathlib import Path
+from typing import Any
+
+from pushcm.diagnostics import Location, error
+from pushcm.site.environment import EnvironmentConf, find_manifests, find_modules
+from pushcm.site.inventory import Inventory
+from pushcm.site.inventory_files import INVENTORY_FILES, read_inventory
+from pushcm.site.settings import Settings, read_settings
+
+_SIGNS_OF_A_SITE = ("pushcm.yaml", "environment.conf", "Puppetfile", *INVENTORY_FILES)
+_SIGNS_OF_A_SITE_OR_MODULE = ("manifests/", "hiera.yaml", "modules/*/manifests/")
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """Every path is absolute."""
+
+    root: Path
+    settings: Settings
+    modulepath: tuple[Path, ...]
+    #: Each module's folder, in the order of the module path.
+    modules: dict[str, Path]
+    #: The main manifest's files, in Puppet's order.
+    manifests: tuple[Path, ...]
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        """Read on first use."""
+        return read_inventory(self.root)
+
+    @property
+    def state_folder(self) -> Path:
+        """What the controller remembers. It may not exist yet: see `make_state_folder`."""
+        return self.root / ".pushcm"
+
+    def make_state_folder(self) -> Path:
+        """Creates the state folder if need be, private and ignoring itself in git."""
+        folder = self.state_folder
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if folder.stat().st_mode & 0o077:
+                folder.chmod(0o700)
+            if not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("*\n")
+        except OSError as failure:
+            message = f"cannot keep state in this folder: {failure.strerror}"
+            raise error("state-folder", message, Location(str(folder))) from None
+        return folder
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A compile worker has no use for the inventory, which may be large.
+        return {name: value for name, value in vars(self).items() if name != "inventory"}
+
+
+def load_site(
+    folder: Path | None = None,
+    *,
+    modulepath: str | Sequence[str | Path] | None = None,
+    manifest: str | Path | None = None,
+) -> Site:
+    """The site in `folder`; by default the current folder, or the nearest parent that is a site.
+
+    `modulepath` (folders, or `A:B`) and `manifest` replace the site's own. They are relative to
+    the current folder.
+    """
+    root = _nearest_site(Path.cwd()) if folder is None else _absolute(folder)
+    if not os.path.isdir(root):
+        raise error("no-site", f"the site {root} is not a folder")
+    if manifest is not None and not os.path.exists(manifest):
+        raise error("no-manifest", f"the manifest {manifest} does not exist")
+    settings = read_settings(root)
+    conf = EnvironmentConf(root, settings)
+    if isinstance(modulepath, str):
+        modulepath = [name for name in modulepath.split(":") if name]
+    folders = conf.modulepath() if modulepath is None else tuple(map(_absolute, modulepath))
+    main = conf.manifest() if manifest is None else _absolute(manifest)
+    return Site(root, settings, folders, find_modules(folders), find_manifests(main))
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _nearest_site(start: Path) -> Path:
+    return next((folder for folder in (start, *start.parents) if _is_site(folder)), start)
+
+
+def _is_site(folder: Path) -> bool:
+    if _holds(folder, _SIGNS_OF_A_SITE):
+        return True
+    if not _holds(folder, _SIGNS_OF_A_SITE_OR_MODULE):
+        return False
+    above = folder.parent.parent
+    return folder.parent not in EnvironmentConf(above, Settings()).modulepath()
+
+
+def _holds(folder: Path, patterns: Sequence[str]) -> bool:
+    return any(any(iglob(pattern, root_dir=folder)) for pattern in patterns)

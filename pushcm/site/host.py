@@ -1,0 +1,120 @@
+"""A host, what it is told to be, and who told it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from pushcm.catalog import Data
+from pushcm.diagnostics import Diagnostic, Location
+
+#: Names one thing that can be set for a host: `("connection", "port")`, `("class", "ntp")`,
+#: `("parameter", "ntp", "servers")`, `("variable", "role")` or `("extension", "pp_role")`.
+Key: TypeAlias = tuple[str, ...]
+
+
+class Origin(NamedTuple):
+    """Who set a value. `name` is the group's, the host's or the ENC program's."""
+
+    kind: Literal["defaults", "group", "host", "enc"]
+    name: str = ""
+    location: Location | None = None
+
+    def __str__(self) -> str:
+        if self.kind == "defaults":
+            return "the inventory's defaults"
+        return f"the ENC {self.name}" if self.kind == "enc" else f"{self.kind} '{self.name}'"
+
+
+class Assigned(NamedTuple):
+    value: Data
+    origin: Origin
+
+
+#: All that one level (the defaults, a group, a host or the ENC) sets.
+Level: TypeAlias = dict[Key, Assigned]
+
+
+@dataclass(frozen=True, slots=True)
+class Classification:
+    """What the inventory and the ENC give a compile. Hosts share values, so change none."""
+
+    #: Lower-case names without a leading `::`, each with its parameters.
+    classes: dict[str, dict[str, Data]] = field(default_factory=dict)
+    #: Top-scope variables.
+    variables: dict[str, Data] = field(default_factory=dict)
+    #: `$trusted['extensions']`.
+    trusted_extensions: dict[str, Data] = field(default_factory=dict)
+    #: `$environment`.
+    environment: str = "production"
+    origins: dict[Key, Origin] = field(default_factory=dict)
+
+    def class_origin(self, name: str) -> Origin | None:
+        return self.origins.get(("class", name))
+
+    def parameter_origin(self, class_name: str, parameter: str) -> Origin | None:
+        return self.origins.get(("parameter", class_name, parameter))
+
+    def variable_origin(self, name: str) -> Origin | None:
+        return self.origins.get(("variable", name))
+
+    def without_classes(self) -> Classification:
+        return replace(self, classes={})
+
+    def overlaid(self, level: Level) -> Classification:
+        """This classification with a later level on top."""
+        classes = {name: dict(parameters) for name, parameters in self.classes.items()}
+        variables, extensions = dict(self.variables), dict(self.trusted_extensions)
+        for key, (value, _) in level.items():
+            match key:
+                case ("class", name):
+                    classes.setdefault(name, {})
+                case ("parameter", name, parameter):
+                    classes.setdefault(name, {})[parameter] = value
+                case ("variable", name):
+                    variables[name] = value
+                case ("extension", name):
+                    extensions[name] = value
+        origins = self.origins | {key: origin for key, (_, origin) in level.items()}
+        return Classification(classes, variables, extensions, self.environment, origins)
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """A host as the inventory has it. A connection setting that is None is left to SSH."""
+
+    name: str
+    #: Outermost first.
+    groups: tuple[str, ...] = ()
+    address: str | None = None
+    port: int | None = None
+    user: str | None = None
+    sudo: bool | None = None
+    python: str | None = None
+    #: The inventory's share. `classify` adds the ENC's.
+    classification: Classification = field(default_factory=Classification)
+    #: What groups disagree on, or pushcm cannot do. `classify` raises what nothing has settled.
+    problems: Mapping[Key, Diagnostic] = field(default_factory=dict)
+
+    def with_options(self, *, user: str | None = None, sudo: bool | None = None) -> Host:
+        """This host under the command line's options, which also settle disagreements."""
+        given = {("connection", "user"): user, ("connection", "sudo"): sudo}
+        return replace(
+            self,
+            user=self.user if user is None else user,
+            sudo=self.sudo if sudo is None else sudo,
+            problems={key: why for key, why in self.problems.items() if given.get(key) is None},
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """All that the compiler knows of one host."""
+
+    #: The certname.
+    name: str
+    facts: dict[str, Data]
+    #: True for offline facts: a fact that is missing is then absent, not merely unknown.
+    facts_complete: bool = False
+    classification: Classification = field(default_factory=Classification)

@@ -1,0 +1,105 @@
+"""`pushcm.yaml`. To add a setting, give it a field and a line in `_READERS`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pushcm.catalog import Data
+from pushcm.site.entries import Entry, read_entry
+
+_SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """Paths are absolute, and times are in seconds."""
+
+    #: `$environment`. If it is not set, the ENC may name it; otherwise it is "production".
+    environment: str | None = None
+    #: The configuration of Hiera's global layer.
+    hiera_config: Path | None = None
+    #: The folders behind `puppet:///NAME/`.
+    mounts: dict[str, Path] = field(default_factory=dict)
+    basemodulepath: tuple[Path, ...] = ()
+    #: Puppet 8's defaults: an undefined variable is an error, and legacy facts are absent.
+    strict: bool = False
+    #: The codes of warnings that are not shown.
+    silence: frozenset[str] = frozenset()
+    #: Values for facts that only Ruby defines. None accepts the fact's absence.
+    facts: dict[str, Data] = field(default_factory=dict)
+    #: The age at which cached facts count as stale.
+    stale_after: float = 86400
+    enc_timeout: float = 30
+    enc_concurrency: int = 8
+    #: In place of the key and certificate that a Hiera configuration names.
+    eyaml_private_key: Path | None = None
+    eyaml_public_key: Path | None = None
+
+
+def read_settings(root: Path) -> Settings:
+    file = root / "pushcm.yaml"
+    if not os.path.lexists(file):
+        return Settings()
+    entries = read_entry(file).mapping(_READERS)
+    given = {name: entry for name, entry in entries.items() if entry.value is not None}
+    return Settings(**{name: _READERS[name](entry) for name, entry in given.items()})
+
+
+def _beside(entry: Entry, name: str) -> Path:
+    return Path(os.path.normpath(Path(entry.location.file).parent / os.path.expanduser(name)))
+
+
+def _path(entry: Entry) -> Path:
+    return _beside(entry, entry.text())
+
+
+def _existing_file(entry: Entry) -> Path:
+    if not os.path.isfile(path := _path(entry)):
+        raise entry.invalid(f"{entry.label} names {path}, which is not a file")
+    return path
+
+
+def _search_path(entry: Entry) -> tuple[Path, ...]:
+    names = [name for item in entry.items() for name in item.text().split(":") if name]
+    return tuple(_beside(entry, name) for name in names)
+
+
+def _mounts(entry: Entry) -> dict[str, Path]:
+    mounts = entry.mapping()
+    if "modules" in mounts:
+        raise mounts["modules"].invalid("the mount 'modules' is built in, and cannot be moved")
+    return {name: _path(folder) for name, folder in mounts.items()}
+
+
+def _seconds(entry: Entry) -> float:
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhd]?)", str(entry.value))
+    if not found:
+        raise entry.invalid(f"{entry.label} must be a time such as 30, 90s, 15m, 12h or 7d")
+    return float(found[1]) * _SECONDS_PER_UNIT[found[2]]
+
+
+def _count(entry: Entry) -> int:
+    if type(entry.value) is not int or entry.value < 1:
+        raise entry.invalid(f"{entry.label} must be a whole number, 1 or more")
+    return entry.value
+
+
+_READERS: dict[str, Callable[[Entry], Any]] = {
+    "environment": Entry.text,
+    "hiera_config": _existing_file,
+    "mounts": _mounts,
+    "basemodulepath": _search_path,
+    "strict": Entry.flag,
+    "silence": lambda entry: frozenset(item.text() for item in entry.items()),
+    "facts": lambda entry: {name: fact.value for name, fact in entry.mapping().items()},
+    "stale_after": _seconds,
+    "enc_timeout": _seconds,
+    "enc_concurrency": _count,
+    "eyaml_private_key": _path,
+    "eyaml_public_key": _path,
+}
