@@ -1,0 +1,132 @@
+"""Packs Python modules, with all that they import from the applier, for the host's loader."""
+
+from __future__ import annotations
+
+import hashlib
+import marshal
+import os
+import sys
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from importlib.util import MAGIC_NUMBER, decode_source
+from pathlib import Path
+from typing import NamedTuple
+
+from pushcm.diagnostics import Location, error
+
+CACHE_VERSION = 1
+#: The newest format of marshal that Python 3.6 reads.
+MARSHAL_VERSION = 4
+
+_APPLIER = "pushcm.applier"
+_SOURCE_ROOT = Path(__file__).parents[2]
+
+
+class Module(NamedTuple):
+    """A module ready to send. Its source and its bytecode are each compressed."""
+
+    is_package: bool
+    filename: str
+    imports: list[str]
+    source: bytes
+    bytecode: bytes
+
+
+_EMPTY_PACKAGE = Module(True, "", [], zlib.compress(b""), b"")
+
+
+class Bundler:
+    """Prepares each module once per run, and keeps the result on disk for the next."""
+
+    def __init__(self) -> None:
+        cache_home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        self._cache = Path(cache_home, "pushcm", f"modules-{CACHE_VERSION}")
+        stripper = Path(__file__).with_name("strip.py").read_bytes()
+        self._toolchain = hashlib.sha256(MAGIC_NUMBER + stripper).digest()
+        self._modules: dict[tuple[str, Path | None], Module | None] = {}
+
+    def collect(self, names: Iterable[str], plugins: Mapping[str, Path]) -> dict[str, Module]:
+        """The named modules and the plug-ins, with their parents and what they import."""
+        wanted = [*names, *plugins]
+        for name in wanted:
+            if self._module(name, plugins.get(name)) is None:
+                raise error("no-such-module", f"the applier has no module {name}")
+        found: dict[str, Module] = {}
+        seen: set[str] = set()
+        while wanted:
+            name = wanted.pop()
+            if name not in seen and (module := self._module(name, plugins.get(name))):
+                found[name] = module
+                wanted += [*module.imports, name.rpartition(".")[0]]
+            seen.add(name)
+        for name in list(found):
+            while name := name.rpartition(".")[0]:
+                found.setdefault(name, _EMPTY_PACKAGE)
+        return found
+
+    def _module(self, name: str, plugin: Path | None) -> Module | None:
+        if (name, plugin) not in self._modules:
+            path = plugin or _applier_file(name)
+            filename = str(plugin or (path and path.relative_to(_SOURCE_ROOT)))
+            self._modules[name, plugin] = self._load(name, path, filename) if path else None
+        return self._modules[name, plugin]
+
+    def _load(self, name: str, path: Path, filename: str) -> Module:
+        try:
+            content = path.read_bytes()
+        except OSError as problem:
+            raise error("unreadable-module", f"cannot read {path}: {problem.strerror}") from None
+        digest = hashlib.sha256(self._toolchain + os.fsencode(filename) + content).digest()
+        entry = self._cache / f"{name}.{sys.implementation.cache_tag}"
+        with suppress(OSError):
+            stored = entry.read_bytes()
+            if stored[:32] == hashlib.sha256(digest + stored[32:]).digest():
+                return Module(*marshal.loads(stored[32:]))
+        module = _prepare(name, content, filename, is_package=path.name == "__init__.py")
+        body = marshal.dumps(tuple(module))
+        self._store(entry, hashlib.sha256(digest + body).digest() + body)
+        return module
+
+    def _store(self, entry: Path, content: bytes) -> None:
+        """An entry starts with a hash of its input and its content, so a torn one is a miss."""
+        with suppress(OSError):  # without a cache, runs are only slower
+            self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+            entry.write_bytes(content)
+
+
+def pack(modules: Mapping[str, Module], host_magic: bytes) -> bytes:
+    """What the loader's `MemoryImporter.add` takes: bytecode, if the host's Python can run ours."""
+    table = {}
+    for name, module in modules.items():
+        is_bytecode = host_magic == MAGIC_NUMBER and bool(module.bytecode)
+        body = module.bytecode if is_bytecode else module.source
+        table[name] = (module.is_package, is_bytecode, module.filename, body)
+    return marshal.dumps(table, MARSHAL_VERSION)
+
+
+def _applier_file(name: str) -> Path | None:
+    if name != _APPLIER and not name.startswith(_APPLIER + "."):
+        return None
+    base = _SOURCE_ROOT.joinpath(*name.split("."))
+    for path in (base.with_suffix(".py"), base / "__init__.py"):
+        # A class `File` must not be taken for file.py where the disk ignores case.
+        if path.is_file() and name.islower():
+            return path
+    return None
+
+
+def _prepare(name: str, content: bytes, filename: str, *, is_package: bool) -> Module:
+    from pushcm.transport.strip import imported_names, strip
+
+    try:
+        source = strip(decode_source(content), filename)
+        code = compile(source, filename, "exec", dont_inherit=True, optimize=0)
+    except SyntaxError as problem:
+        where = Location(filename, problem.lineno or 0, problem.offset or 0)
+        raise error("python-syntax", f"invalid Python: {problem.msg}", where) from None
+    except ValueError as problem:
+        raise error("python-syntax", f"invalid Python: {problem}", Location(filename)) from None
+    imports = imported_names(source, name if is_package else name.rpartition(".")[0])
+    packed = zlib.compress(source.encode()), zlib.compress(marshal.dumps(code))
+    return Module(is_package, filename, imports, *packed)

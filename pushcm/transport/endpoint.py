@@ -1,0 +1,22 @@
+"""Where and as whom to start the applier."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Endpoint(NamedTuple):
+    """One host's connection settings. Where one is None, the SSH configuration decides."""
+
+    name: str
+    address: str | None = None
+    port: int | None = None
+    user: str | None = None
+    sudo: bool = False
+    #: The host's Python. By default, the first of the usual names that is new enough.
+    python: str | None = None
+
+    @property
+    def is_local(self) -> bool:
+        """`localhost` runs without SSH, as the current user, unless it has another address."""
+        return self.name == "localhost" and self.address in (None, "localhost")

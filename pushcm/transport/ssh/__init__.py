@@ -1,0 +1,1 @@
+"""SSH as the `ssh` command would do it with the same configuration, but within this process."""
