@@ -1,0 +1,33 @@
+"""An exception that Ruby did not rescue, as a diagnostic."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError
+
+
+class Failure(NamedTuple):
+    message: str
+    #: The file and line of the innermost frame in the site's own code.
+    place: tuple[str, int] | None
+    #: The handle of the Python exception that it began as.
+    origin: int | None
+    #: Whether it is a function's complaint about its arguments, rather than a fault of its own.
+    blames_caller: bool
+    hint: str | None
+
+    @property
+    def location(self) -> Location | None:
+        return Location(*self.place) if self.place else None
+
+    def as_error(self, subject: str, file: Location, caller: Location | None) -> PushcmError:
+        """`file` is the one that Ruby was asked to run, and `caller` is the place that asked."""
+        here = self.location or file
+        if self.blames_caller and caller:
+            location, notes = caller, [Note("raised here", here)] if self.place else []
+        else:
+            location, notes = here, [Note("called from here", caller)] if caller else []
+        named = self.message.startswith(subject.removesuffix("()"))
+        message = self.message if named else f"{subject}: {self.message}"
+        return PushcmError(Diagnostic("ruby-error", message, location, self.hint, tuple(notes)))

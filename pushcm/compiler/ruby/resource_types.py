@@ -1,0 +1,118 @@
+"""What the compiler needs of a resource type that is written in Ruby.
+
+Puppet checks only the names of attributes when it compiles. A type's `validate`, `munge` and
+`defaultto` blocks run on the agent, so they are not run here.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pushcm.compiler.ruby.failures import Failure
+from pushcm.compiler.ruby.process import RubyProcess
+from pushcm.compiler.world import StrPath, World
+from pushcm.diagnostics import Location, PushcmError, error
+from pushcm.language.regexes import compile_pattern
+from pushcm.language.values import Value
+from pushcm.version import __version__
+
+_CACHE_FORMAT = 1
+
+
+class TitlePattern(NamedTuple):
+    source: str
+    #: The attribute that each group sets.
+    attributes: list[str]
+    #: Whether Ruby must convert what the groups matched.
+    converts: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RubyType:
+    name: str
+    path: str
+    #: Without the metaparameters. `name` is valid on every type, and means its only namevar.
+    attributes: frozenset[str]
+    namevars: tuple[str, ...]
+    #: Whether two resources with the same namevars are a duplicate.
+    isomorphic: bool
+    title_patterns: tuple[TitlePattern, ...]
+    _process: RubyProcess = field(repr=False, compare=False)
+
+    def parse_title(self, title: str) -> dict[str, Value]:
+        """The attributes that a title stands for. Those given explicitly win over them."""
+        for pattern in self.title_patterns:
+            found = compile_pattern(pattern.source).search(title)
+            if found and pattern.converts:
+                parsed: dict[str, Value] = _ask(
+                    self._process, "parse_title", self.name, self.path, title
+                )
+                return parsed
+            if found:
+                return dict(zip(pattern.attributes, found.groups(), strict=False))
+        raise error("invalid-title", f"no title pattern of the type {self.name} matches '{title}'")
+
+
+class TypeReader:
+    """Has Ruby describe a type, and keeps the description on disk while its files stay the same."""
+
+    def __init__(self, process: RubyProcess, cache: StrPath | None, world: World) -> None:
+        self._process = process
+        self._cache = cache
+        self._world = world
+
+    def read(self, name: str, path: str, has_providers: bool) -> RubyType:
+        entry = self._cache and os.path.join(self._cache, "ruby-types", f"{name}.json")
+        if entry:
+            # A damaged entry is a miss.
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError, PushcmError):
+                with open(entry, "rb") as file:
+                    stored = json.load(file)
+                if stored["key"] == self._key(path, stored["description"]):
+                    return self._build(name, path, has_providers, stored["description"])
+        description = _ask(self._process, "describe_type", name, path)
+        if entry:
+            _store(entry, {"key": self._key(path, description), "description": description})
+        return self._build(name, path, has_providers, description)
+
+    def _key(self, path: str, description: dict[str, Any]) -> str:
+        from hashlib import sha256
+
+        digest = sha256(json.dumps([_CACHE_FORMAT, __version__, path, description]).encode())
+        for file in [path, *description["required"]]:
+            digest.update(sha256(self._world.read_bytes(file)).digest())
+        return digest.hexdigest()
+
+    def _build(
+        self, name: str, path: str, has_providers: bool, description: dict[str, Any]
+    ) -> RubyType:
+        return RubyType(
+            name,
+            path,
+            frozenset(description["attributes"] + ["provider"] * has_providers),
+            tuple(description["namevars"]),
+            description["isomorphic"],
+            tuple(TitlePattern(*pattern) for pattern in description["title_patterns"]),
+            self._process,
+        )
+
+
+def _ask(process: RubyProcess, request: str, name: str, path: str, *rest: str) -> Any:
+    outcome, answer = json.loads(process.exchange([request, name, path, *rest], Location(path)))
+    if outcome == "raise":
+        raise Failure(**answer).as_error(f"cannot load the type {name}", Location(path), None)
+    return answer
+
+
+def _store(entry: str, content: dict[str, Any]) -> None:
+    partial = f"{entry}.{os.getpid()}"
+    # A site on a read-only disk still compiles.
+    with contextlib.suppress(OSError):
+        os.makedirs(os.path.dirname(entry), mode=0o700, exist_ok=True)
+        with open(partial, "w", encoding="ascii") as file:
+            json.dump(content, file)
+        os.replace(partial, entry)

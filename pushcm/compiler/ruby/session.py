@@ -1,0 +1,136 @@
+"""One host's conversation with Ruby. Either side may call the other, to any depth."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pushcm.compiler.ruby.failures import Failure
+from pushcm.diagnostics import Location, Note, PushcmError
+from pushcm.language import values
+from pushcm.language.values import Value
+
+if TYPE_CHECKING:
+    from pushcm.compiler.context import Context
+    from pushcm.compiler.functions.api import Block
+    from pushcm.compiler.ruby.code import RubyCode
+    from pushcm.compiler.ruby.wire import Codec
+
+
+class RubySession:
+    """It costs nothing until it is used. Close it when the host's compile ends."""
+
+    def __init__(self, code: RubyCode) -> None:
+        self.code = code
+        self._codec: Codec | None = None
+        #: The requests that Ruby is working on, outermost first.
+        self._pending: list[tuple[Context, Location]] = []
+
+    def close(self) -> None:
+        self._codec = None
+        self.code.process.end_host()
+
+    def call_function(
+        self,
+        context: Context,
+        name: str,
+        path: str,
+        arguments: Sequence[Value],
+        block: Block | None,
+    ) -> Value:
+        request = ["call_function", name, path, arguments, block]
+        return self.request(context, request, f"{name}()", Location(path))
+
+    def render(
+        self, context: Context, path: str | None, source: str | None, variables: Mapping[str, Value]
+    ) -> str:
+        """Renders the ERB in the file `path`, or else the inline `source`."""
+        file = Location(path) if path else context.location or Location("inline template")
+        subject = "template" if path else "inline template"
+        text: str = self.request(context, ["render", path, source, variables], subject, file)
+        return text
+
+    def request(self, context: Context, request: list[Any], subject: str, file: Location) -> Value:
+        """Has the shim do one of the things in `shim/requests.rb`, in the caller's scope."""
+        if self._codec is None:
+            self._codec = self._make_codec(context)
+        codec, process = self._codec, self.code.process
+        name, *arguments = request
+        message = [name, codec.handle(context.scope), *codec.encode(arguments)]
+        self._pending.append((context, file))
+        try:
+            while True:
+                outcome, *rest = codec.decode(process.exchange(message, file))
+                if outcome == "return":
+                    return rest[0]
+                if outcome == "raise":
+                    raise self._exception(Failure(**rest[0]), subject, file, context.location)
+                message = self._answer(codec, context, *rest)
+        finally:
+            self._pending.pop()
+
+    def _make_codec(self, context: Context) -> Codec:
+        from pushcm.compiler.ruby.wire import Codec
+
+        def ruby_block(handle: int, least: int, most: int | None) -> RubyBlock:
+            return RubyBlock(self, *self._pending[-1], handle, least, most)
+
+        return Codec(context.facts, context.note_secret, ruby_block)
+
+    def _answer(
+        self, codec: Codec, caller: Context, question: str, scope: int | None, *arguments: Value
+    ) -> list[Any]:
+        from pushcm.compiler.context import Context
+        from pushcm.compiler.ruby.answers import ANSWERS
+
+        context = caller.top if scope is None else Context(codec.held(scope), caller.location)
+        try:
+            return ["return", codec.encode(ANSWERS[question](context, *arguments))]
+        except Exception as problem:
+            if not self.code.process.in_host:
+                raise
+            # Ruby may rescue it. If not, it comes back by its handle and is raised again.
+            is_error = isinstance(problem, PushcmError)
+            text = problem.diagnostic.message if isinstance(problem, PushcmError) else ""
+            kind = "error" if is_error else type(problem).__name__
+            return ["raise", codec.handle(problem), kind, codec.encode(text)]
+
+    def _exception(
+        self, failure: Failure, subject: str, file: Location, caller: Location | None
+    ) -> Exception:
+        if failure.origin is None:
+            return failure.as_error(subject, file, caller)
+        assert self._codec
+        problem: Exception = self._codec.held(failure.origin)
+        if not isinstance(problem, PushcmError) or failure.location is None:
+            return problem
+        through = Note("called from Ruby here", failure.location)
+        notes = problem.diagnostic.notes
+        if through in notes:
+            return problem
+        return PushcmError(problem.diagnostic._replace(notes=(*notes, through)))
+
+
+class RubyBlock(values.Block):
+    """A Ruby block that was passed to a function, in the place of a lambda."""
+
+    def __init__(
+        self,
+        session: RubySession,
+        context: Context,
+        file: Location,
+        handle: int,
+        least: int,
+        most: int | None,
+    ) -> None:
+        self._session, self._context, self._file, self._handle = session, context, file, handle
+        self.required_count = least
+        self.captures_rest = most is None
+        self.parameter_count = least + 1 if most is None else most
+
+    def arity(self) -> tuple[int, int | None]:
+        return self.required_count, None if self.captures_rest else self.parameter_count
+
+    def __call__(self, *arguments: Value) -> Value:
+        request = ["call_block", self._handle, arguments]
+        return self._session.request(self._context, request, "a block", self._file)

@@ -1,0 +1,142 @@
+"""Values as JSON for Ruby, and back. `shim/wire.rb` is the other half.
+
+What JSON lacks is written as `{TAG: [kind, ...]}`. What Ruby has no class for stays here, and
+Ruby gets a handle with enough to print it and to read its attributes.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pushcm.language import values
+from pushcm.language.conversion import ruby_to_s
+from pushcm.language.types import ClassType, ResourceType, Type
+from pushcm.language.values import DEFAULT, Value
+
+TAG = "__pushcm"
+_TAG_BYTES = TAG.encode()
+
+
+class Codec:
+    """One host's encoder and decoder, with the objects that Ruby holds handles to."""
+
+    def __init__(
+        self,
+        facts: Mapping[str, Value],
+        note_secret: Callable[[Value], None],
+        ruby_block: Callable[[int, int, int | None], Value],
+    ) -> None:
+        self._facts = facts
+        self._note_secret = note_secret
+        self._ruby_block = ruby_block
+        self._held: list[Any] = []
+        self._handles: dict[int, int] = {}
+
+    def handle(self, held: object) -> int:
+        if id(held) not in self._handles:
+            self._handles[id(held)] = len(self._held)
+            self._held.append(held)
+        return self._handles[id(held)]
+
+    def held(self, handle: int) -> Any:
+        return self._held[handle]
+
+    def encode(self, value: Value) -> Any:
+        if isinstance(value, str):
+            return value if value.isascii() else _encode_text(value)
+        if value is None or isinstance(value, (int, float)):
+            return value
+        if isinstance(value, (list, tuple)):
+            return [self.encode(item) for item in value]
+        if value is self._facts:
+            # Large and constant, so Ruby fetches them once.
+            return {TAG: ["facts"]}
+        if not isinstance(value, dict):
+            return {TAG: self._encode_rich(value)}
+        if TAG not in value and all(type(key) is str and key.isascii() for key in value):
+            return {key: self.encode(item) for key, item in value.items()}
+        return {TAG: ["hash", self.encode(values.entries(value))]}
+
+    def decode(self, text: bytes) -> Any:
+        return json.loads(text, object_hook=self._revive if _TAG_BYTES in text else None)
+
+    def _encode_rich(self, value: Value) -> list[Any]:
+        match value:
+            case values.Default():
+                return ["default"]
+            case values.Regexp():
+                return ["regexp", value.source]
+            case values.Sensitive():
+                return ["sensitive", self.encode(value.value)]
+            case values.Binary():
+                return ["binary", value.data.hex()]
+            case values.URI():
+                return ["uri", value.text]
+            case values.Block():
+                return ["lambda", self.handle(value), *value.arity()]
+            case values.Iterator():
+                return ["iterator", self.encode(list(value.produce()))]
+        kind, attributes = _describe(value)
+        return ["held", self.handle(value), kind, ruby_to_s(value), self.encode(attributes)]
+
+    def _revive(self, data: dict[str, Any]) -> Value:
+        match data.get(TAG):
+            case None:
+                return data
+            case ["held", handle]:
+                return self._held[handle]
+            case ["hash", pairs]:
+                return values.make_hash(pairs)
+            case ["bytes", digits]:
+                return bytes.fromhex(digits).decode(errors="surrogateescape")
+            case ["binary", digits]:
+                return values.Binary(bytes.fromhex(digits))
+            case ["facts"]:
+                return self._facts
+            case ["default"]:
+                return DEFAULT
+            case ["regexp", source]:
+                return values.Regexp(source)
+            case ["sensitive", secret]:
+                self._note_secret(secret)
+                return values.Sensitive(secret)
+            case ["uri", text]:
+                return values.URI(text)
+            case ["timestamp", nanoseconds]:
+                return values.Timestamp(nanoseconds)
+            case ["reference", "Class", title]:
+                return ClassType(title.lower())
+            case ["reference", type_name, title]:
+                return ResourceType(type_name, title)
+            case ["block", handle, least, most]:
+                return self._ruby_block(handle, least, most)
+        raise AssertionError(f"the shim sent an unknown value: {data}")
+
+
+def _encode_text(text: str) -> Any:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return {TAG: ["bytes", text.encode(errors="surrogateescape").hex()]}
+    return text
+
+
+def _describe(value: Value) -> tuple[str, dict[str, Value]]:
+    """The name of the Ruby class that stands for a value, and the attributes that it offers."""
+    match value:
+        case ResourceType():
+            return "PResourceType", {"type_name": value.type_name, "title": value.title}
+        case ClassType():
+            return "PClassType", {"class_name": value.class_name}
+        case Type():
+            return f"P{type(value).__name__}", {"name": value.name}
+        case values.TimeValue():
+            return type(value).__name__, {"nsecs": value.nanoseconds}
+        case values.SemVer():
+            parts = ("major", "minor", "patch", "prerelease", "build")
+            return "SemVer", {part: getattr(value, part) for part in parts}
+        case values.Record():
+            return "Record", value.attributes
+    return type(value).__name__, {}
