@@ -6,7 +6,8 @@ import grp
 import os
 import pwd
 
-from pushcm.applier.files.entry import decode, encode
+from pushcm.applier.resource import Failure
+from pushcm.applier.text import decode, encode
 
 
 class User:
@@ -33,21 +34,19 @@ class Accounts:
         self._users: dict[str, User | None] = {}
         self._groups: dict[str, Group | None] = {}
 
-    def user(self, name: str) -> User | None:
-        if name in self._users:
-            return self._users[name]
-        try:
-            return _user(pwd.getpwnam(_native(name)))
-        except (KeyError, ValueError):
-            return None
+    def user(self, name_or_id: str | int) -> User | None:
+        if name_or_id in self._users:
+            return self._users[str(name_or_id)]
+        planned = (user for user in self._users.values() if user)
+        by_id = (user for user in planned if str(user.uid) == str(name_or_id))
+        return find_user(name_or_id) or next(by_id, None)
 
-    def group(self, name: str) -> Group | None:
-        if name in self._groups:
-            return self._groups[name]
-        try:
-            return _group(grp.getgrnam(_native(name)))
-        except (KeyError, ValueError):
-            return None
+    def group(self, name_or_id: str | int) -> Group | None:
+        if name_or_id in self._groups:
+            return self._groups[str(name_or_id)]
+        planned = (group for group in self._groups.values() if group)
+        by_id = (group for group in planned if str(group.gid) == str(name_or_id))
+        return find_group(name_or_id) or next(by_id, None)
 
     def users(self) -> list[User]:
         found = {user.name: user for user in map(_user, pwd.getpwall())}
@@ -73,25 +72,70 @@ class Accounts:
 
     def user_name(self, uid: int) -> str:
         """The name to show for an id, which is the number if it has none."""
-        try:
-            return _text(pwd.getpwuid(uid).pw_name)
-        except (KeyError, OverflowError):
-            return next((u.name for u in self._users.values() if u and u.uid == uid), str(uid))
+        user = self.user(uid)
+        return user.name if user else str(uid)
 
     def group_name(self, gid: int) -> str:
         """As `user_name`, for a group."""
-        try:
-            return _text(grp.getgrgid(gid).gr_name)
-        except (KeyError, OverflowError):
-            return next((g.name for g in self._groups.values() if g and g.gid == gid), str(gid))
+        group = self.group(gid)
+        return group.name if group else str(gid)
 
-    def plan_user(self, name: str, user: User | None) -> None:
+    def home(self, name_or_id: str | int) -> str | None:
+        user = self.user(name_or_id)
+        return user.home if user else None
+
+    def is_assumed(self, *, user: str | int | None = None, group: str | int | None = None) -> bool:
+        """Whether the plan would have made, changed or removed either account."""
+        return user in self._users or group in self._groups
+
+    def assume_user(self, name: str, user: User | None) -> None:
         """Has later steps of a plan see `user` under this name. `None` is one that was removed."""
         self._users[name] = user
 
-    def plan_group(self, name: str, group: Group | None) -> None:
-        """As `plan_user`, for a group."""
+    def assume_group(self, name: str, group: Group | None) -> None:
+        """As `assume_user`, for a group."""
         self._groups[name] = group
+
+
+def find_user(name_or_id: str | int) -> User | None:
+    """The user as the host has it now, whatever a plan assumes."""
+    try:
+        if is_id(name_or_id):
+            return _user(pwd.getpwuid(int(name_or_id)))
+        return _user(pwd.getpwnam(_native(str(name_or_id))))
+    except (KeyError, OverflowError, ValueError):
+        return None
+
+
+def find_group(name_or_id: str | int) -> Group | None:
+    """As `find_user`, for a group."""
+    try:
+        if is_id(name_or_id):
+            return _group(grp.getgrgid(int(name_or_id)))
+        return _group(grp.getgrnam(_native(str(name_or_id))))
+    except (KeyError, OverflowError, ValueError):
+        return None
+
+
+def credentials(
+    user: str | int | None, group: str | int | None
+) -> tuple[int, int, list[int] | None]:
+    """The uid, gid and other groups for a command. No list means that they stay as they are."""
+    uid, gid, groups = os.geteuid(), os.getegid(), None
+    account = None if user is None else find_user(user)
+    if user is not None and account is None:
+        raise Failure(f"there is no user '{user}'")
+    if account and (uid == 0 or account.uid != uid):
+        uid, gid = account.uid, account.gid
+        groups = os.getgrouplist(_native(account.name), gid)
+    if group is not None:
+        entry = find_group(group)
+        if entry is None:
+            raise Failure(f"there is no group '{group}'")
+        gid = entry.gid
+    if os.geteuid() != 0 and (uid, gid) != (os.geteuid(), os.getegid()):
+        raise Failure("only root can run a command as another user or group")
+    return uid, gid, groups
 
 
 def is_id(value: object) -> bool:

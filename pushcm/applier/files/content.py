@@ -17,6 +17,8 @@ class Content:
         self.chunks = chunks
         #: Set where the bytes are in memory.
         self.data: bytes | None = None
+        #: The time to give a copy, where that is how the next run knows it to be up to date.
+        self.mtime: float | None = None
         self._digests = {"sha256": sha256} if sha256 else {}
 
     @classmethod

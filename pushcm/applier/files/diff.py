@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pushcm.applier.files.content import Content
-from pushcm.applier.files.entry import encode
+from pushcm.applier.text import encode
 
 #: Larger contents are summarised.
 MAX_BYTES = 1 << 20

@@ -6,8 +6,9 @@ import errno
 import os
 
 from pushcm.applier.files.content import Content
-from pushcm.applier.files.entry import Entry, decode, encode, failure, mode_after_chown
+from pushcm.applier.files.entry import Entry, failure, mode_after_chown
 from pushcm.applier.files.view import CHUNK, READ, Files, Place
+from pushcm.applier.text import decode, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,14 +20,13 @@ _SIGNATURES = ("security.ima", "security.evm")
 
 
 class DiskFiles(Files):
-    """`before_change(path, action)` is told of each change while the old state is still there.
+    """`before_change(path)` is told of each change while the old state is still there.
 
-    The path holds no link but perhaps its end, and the action is `write`, `make_directory`,
-    `make_link`, `set_attributes` or `remove`. If it raises, the change is not made. A tree is
+    The path holds no link but perhaps its end. If it raises, the change is not made. A tree is
     removed one entry at a time, from the leaves.
     """
 
-    def __init__(self, before_change: Callable[[str, str], None] | None = None) -> None:
+    def __init__(self, before_change: Callable[[str], None] | None = None) -> None:
         self.before_change = before_change
         self._unflushed: set[str] = set()
         self._has_unnamed_files = hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd")
@@ -55,14 +55,14 @@ class DiskFiles(Files):
                 else:  # A power cut has no old content to lose, so the wait is put off.
                     candidate.start_writeback()
                     self._unflushed.add(place.path)
-                self._announce(place, "write")
+                self._announce(place)
                 candidate.install(replacing=old is not None)
 
     def make_directory(
         self, path: str, *, uid: int | None = None, gid: int | None = None, mode: int | None = None
     ) -> None:
         with Place(self.resolve(path)) as place:
-            self._announce(place, "make_directory")
+            self._announce(place)
             private = uid is not None or gid is not None or mode is not None
             os.mkdir(place.name, 0o700 if private else 0o755, dir_fd=place.folder)
             descriptor = place.open(READ | os.O_DIRECTORY)
@@ -80,7 +80,7 @@ class DiskFiles(Files):
         self, path: str, target: str, *, uid: int | None = None, gid: int | None = None
     ) -> None:
         with Place(self.resolve(path)) as place:
-            self._announce(place, "make_link")
+            self._announce(place)
             folder, name = place.folder, _temporary_name(place)
             os.symlink(encode(target), name, dir_fd=folder)
             try:
@@ -98,7 +98,7 @@ class DiskFiles(Files):
             entry = place.entry()
             if entry is None:
                 raise failure(errno.ENOENT, path)
-            self._announce(place, "set_attributes")
+            self._announce(place)
             if entry.kind == "link":
                 mode = None
             if uid is not None or gid is not None:
@@ -129,13 +129,13 @@ class DiskFiles(Files):
     def _remove_resolved(self, path: str) -> None:
         with Place(path) as place:
             entry = place.entry()
-            self._announce(place, "remove")
+            self._announce(place)
             remove = os.rmdir if entry and entry.kind == "directory" else os.unlink
             remove(place.name, dir_fd=place.folder)
 
-    def _announce(self, place: Place, action: str) -> None:
+    def _announce(self, place: Place) -> None:
         if self.before_change:
-            self.before_change(place.path, action)
+            self.before_change(place.path)
         self._unflushed.add(os.path.dirname(place.path))
 
 
@@ -168,6 +168,8 @@ class _Candidate:
     def fill(self, content: Content) -> None:
         with open(self.descriptor, "wb", closefd=False) as stream:
             stream.writelines(content.chunks())
+        if content.mtime is not None:
+            os.utime(self.descriptor, (content.mtime, content.mtime))
 
     def dress(self, old: Entry | None, uid: int | None, gid: int | None, mode: int | None) -> None:
         """Gives it the managed attributes, and the old file's for the rest."""

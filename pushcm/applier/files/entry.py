@@ -1,8 +1,4 @@
-"""Paths and what is at them.
-
-A path is text. It becomes bytes at each system call, since Python 3.6 under the C locale cannot
-encode more than ASCII. Bytes that are not UTF-8 survive the round trip.
-"""
+"""What is at a path."""
 
 from __future__ import annotations
 
@@ -41,14 +37,6 @@ class Entry:
         kind = _KINDS.get(stat.S_IFMT(found.st_mode), "unknown")
         times = found.st_atime, found.st_mtime, found.st_ctime
         return cls(kind, found.st_mode & 0o7777, found.st_uid, found.st_gid, found.st_size, times)
-
-
-def encode(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
-def decode(raw: bytes) -> str:
-    return raw.decode("utf-8", "surrogateescape")
 
 
 def failure(number: int, path: str, reason: str | None = None) -> OSError:

@@ -7,12 +7,13 @@ import os
 import time
 
 from pushcm.applier.files.content import Content
-from pushcm.applier.files.entry import Entry, encode, failure, mode_after_chown
+from pushcm.applier.files.entry import Entry, failure, mode_after_chown
 from pushcm.applier.files.view import Files
+from pushcm.applier.text import encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Collection
 
 
 class PlannedFiles(Files):
@@ -53,6 +54,9 @@ class PlannedFiles(Files):
             return None
         path = self._locate(path, True)
         return self._contents.get(path) or super().content(path)
+
+    def planned_paths(self) -> Collection[str]:
+        return self._entries.keys()
 
     def write(
         self,

@@ -6,11 +6,12 @@ import errno
 import os
 
 from pushcm.applier.files.content import Content
-from pushcm.applier.files.entry import Entry, decode, encode, failure
+from pushcm.applier.files.entry import Entry, failure
+from pushcm.applier.text import decode, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Collection, Iterator
 
 CHUNK = 1 << 18
 MAX_LINKS = 40
@@ -69,6 +70,10 @@ class Files:
         """The bytes of a regular file, or `None` if nothing is there."""
         content = self.content(path)
         return None if content is None else content.read()
+
+    def planned_paths(self) -> Collection[str]:
+        """The paths that a plan has so far made, changed or removed."""
+        return ()
 
     # Editing text: `read_text`, then `diff.unified_diff` to show and `write_text` to save
 
