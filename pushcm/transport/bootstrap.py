@@ -176,10 +176,11 @@ class _Handshake:
             return error("login-shell", f"the login shell {how} without running the command{said}")
         if b"Unknown option: -I" in self._output:
             return _TooOld(self._python, "older than 3.4")
-        said = quoted(self._output)
+        output = self._output.replace(_PYTHON.encode(), b"...")  # sudo quotes what it refuses
+        said = quoted(output)
         if not self._login.sudo_password:
             return error("python-failed", f"{self._python} {how} as it started{said}")
-        if b"tty" in self._output.lower() and not self._terminal:  # translations keep the word
+        if b"tty" in output.lower() and not self._terminal:  # translations keep the word
             return _NeedsTerminal()
         return error("sudo-failed", f"sudo did not start {self._python}{said}")
 

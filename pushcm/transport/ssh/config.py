@@ -109,6 +109,7 @@ class Settings:
 class SshConfig:
     def __init__(self, file: Path | str | None) -> None:
         self._file = file
+        self._shared: dict[Destination, Awaitable[Settings]] = {}
 
     async def for_endpoint(self, endpoint: Endpoint) -> Settings:
         """The settings of `ssh ADDRESS`, or where there are none for it, those of the name."""
@@ -125,6 +126,12 @@ class SshConfig:
             return settings
         general = await self.resolve(by_name._replace(host="pushcm-any-host"))
         return named if settings.options == general.options else settings
+
+    async def resolve_shared(self, destination: Destination) -> Settings:
+        """For a jump host, which many hosts ask about."""
+        if destination not in self._shared:
+            self._shared[destination] = self.resolve(destination)
+        return await asyncio.shield(self._shared[destination])
 
     def resolve(self, destination: Destination) -> Awaitable[Settings]:
         host, user, port, hostname = destination
