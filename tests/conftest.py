@@ -1,0 +1,57 @@
+"""Fixtures for every test: lab hosts, a private cache, and skips that can count as failures."""
+
+import os
+from itertools import count
+
+import pytest
+
+from tests.lab import Lab, why_unavailable
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def make_lab():
+    """`make_lab(hosts=1, image="plain", systemd=False)` starts a fresh `Lab`, or skips the test.
+
+    It lasts until the session ends, or its `down()`. Call it in a module's fixture to share hosts.
+    """
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    labs, numbers = [], count(1)
+
+    def make(hosts=1, image="plain", systemd=False):
+        lab = Lab(f"pytest-{os.getpid()}-{next(numbers)}")  # the pid tells xdist's workers apart
+        labs.append(lab)
+        lab.up(hosts, image, systemd)
+        return lab
+
+    yield make
+    for lab in labs:
+        lab.down()
+
+
+def _fail_if_skipped(report):
+    if (
+        os.environ.get("PUSHCM_TEST_NO_SKIPS") == "1"
+        and report.skipped
+        and not hasattr(report, "wasxfail")
+    ):
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[-1]} (PUSHCM_TEST_NO_SKIPS=1 makes a skip a failure)"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped((yield))
