@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
+from collections.abc import Callable
+from typing import Literal, TypeAlias, TypeVar
+
+T = TypeVar("T")
 
 Phase: TypeAlias = Literal[
     "waiting", "connecting", "gathering facts", "compiling", "planning", "applying", "done"
@@ -21,5 +24,9 @@ class Progress:
     def announce(self, message: str) -> None:
         """Something about the whole run that cannot wait for the report."""
 
-    def pause(self) -> None:
-        """The user is about to be asked something. The display may return with the next event."""
+    def aside(self, question: Callable[[], T]) -> T:
+        """Asks the user something, with the display out of the way meanwhile."""
+        return question()
+
+    def clear(self) -> None:
+        """Results are about to be printed. The display returns with the next event."""

@@ -59,3 +59,14 @@ class HostResult:
         if self.error or self.count("failed"):
             return "failed"
         return "changed" if self.count("changed") or self.count("uncertain") else "unchanged"
+
+
+def exit_status(hosts: list[HostResult], *, detailed: bool) -> int:
+    """0 or 1; or, in detail and as Puppet does, 2 for changes plus 4 for failures."""
+    failed = any(host.status in ("failed", "unreachable") for host in hosts)
+    if not detailed:
+        return int(failed)
+    if any(host.unreachable or (host.error and not host.resources) for host in hosts):
+        return 1
+    changed = any(host.count("changed") or host.count("uncertain") for host in hosts)
+    return 2 * changed + 4 * failed

@@ -8,8 +8,8 @@ from typing import TextIO
 
 from pushcm.catalog import Catalog, Data, Resource
 from pushcm.diagnostics import Diagnostic
+from pushcm.fleet.member import Member
 from pushcm.fleet.results import HostResult, ResourceResult
-from pushcm.secrecy import Redactor
 
 
 def write_hosts(hosts: Iterable[tuple[str, str]], stream: TextIO) -> None:
@@ -21,14 +21,44 @@ def write_hosts(hosts: Iterable[tuple[str, str]], stream: TextIO) -> None:
     stream.flush()
 
 
-def catalog_json(catalog: Catalog, *, show_secrets: bool) -> str:
-    return json.dumps(catalog_document(catalog, show_secrets=show_secrets))
+def write_failure(problem: Diagnostic, stream: TextIO) -> None:
+    """For a run that failed before it came to any host."""
+    print(json.dumps({"hosts": {}} | failure_document(problem)), file=stream)
 
 
-def catalog_document(catalog: Catalog, *, show_secrets: bool) -> Data:
-    """The catalog in Puppet's wire format."""
-    if not show_secrets:
-        catalog = Redactor(catalog.secrets).catalog(catalog)
+def write_results(hosts: Iterable[HostResult], stream: TextIO) -> None:
+    write_hosts(((host.name, json.dumps(result_document(host))) for host in hosts), stream)
+
+
+def write_documents(
+    members: Iterable[Member[dict[str, Data]]], silenced: frozenset[str], stream: TextIO
+) -> None:
+    def encoded(member: Member[dict[str, Data]]) -> str:
+        body = failure_document(member.error) if member.error else member.product()
+        return json.dumps(body | _warnings(member.result(silenced).warnings))
+
+    write_hosts(((member.name, encoded(member)) for member in members), stream)
+
+
+def write_products(
+    members: Iterable[Member[str]], silenced: frozenset[str], stream: TextIO
+) -> None:
+    """Like `write_documents`, for objects that the workers have encoded already."""
+
+    def encoded(member: Member[str]) -> str:
+        body = json.dumps(failure_document(member.error)) if member.error else member.product()
+        warnings = _warnings(member.result(silenced).warnings)
+        return f"{body[:-1]}, {json.dumps(warnings)[1:]}" if warnings else body
+
+    write_hosts(((member.name, encoded(member)) for member in members), stream)
+
+
+def catalog_json(catalog: Catalog) -> str:
+    return json.dumps(catalog_document(catalog))
+
+
+def catalog_document(catalog: Catalog) -> Data:
+    """The catalog in Puppet's wire format. It hides nothing: see `Redactor.catalog`."""
     return {
         "name": catalog.name,
         "environment": catalog.environment,
@@ -36,7 +66,6 @@ def catalog_document(catalog: Catalog, *, show_secrets: bool) -> Data:
         "tags": catalog.tags,
         "resources": [resource_document(resource) for resource in catalog.resources],
         "edges": [{"source": source, "target": target} for source, target in catalog.edges],
-        **_warnings(catalog.warnings),
     }
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -16,6 +18,8 @@ from pushcm.diagnostics import printable
 from pushcm.fleet.progress import Phase, Progress
 from pushcm.report.terminal import console_on
 
+T = TypeVar("T")
+
 BUSY_HOSTS_SHOWN = 10
 AT_REST = ("waiting", "done")
 
@@ -24,6 +28,7 @@ class LiveProgress(Progress):
     def __init__(self) -> None:
         self._phases: dict[str, Phase] = {}
         self._resources: dict[str, tuple[int, int]] = {}
+        self._asking = False
         self._spinner = Spinner("dots")
         self._live = Live(
             get_renderable=self._draw,
@@ -37,7 +42,8 @@ class LiveProgress(Progress):
     def enter(self, host: str, phase: Phase) -> None:
         self._phases[host] = phase
         self._resources.pop(host, None)
-        self._live.start()
+        if not self._asking:
+            self._live.start()
 
     def advance(self, host: str, done: int, total: int) -> None:
         self._resources[host] = done, total
@@ -45,7 +51,15 @@ class LiveProgress(Progress):
     def announce(self, message: str) -> None:
         self._live.console.print(printable(message), style="yellow")
 
-    def pause(self) -> None:
+    def aside(self, question: Callable[[], T]) -> T:
+        self._asking = True
+        self.clear()
+        try:
+            return question()
+        finally:
+            self._asking = False
+
+    def clear(self) -> None:
         self._live.stop()
 
     def _draw(self) -> RenderableType:

@@ -1,0 +1,140 @@
+"""Options that several commands share. A command takes a whole group as one parameter."""
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pushcm.fleet.options import DEFAULT_CONCURRENCY, DEFAULT_CONNECT_TIMEOUT, Options
+
+if TYPE_CHECKING:
+    from pushcm.site import Site
+
+TARGETS_HELP = "all, a group, a host, a glob, or a comma-separated list; ! excludes."
+Targets = Annotated[str, typer.Argument(metavar="TARGETS", help=TARGETS_HELP)]
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="json is one document on stdout.")]
+
+
+def option(name: str, metavar: str | None, help: str, **settings: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, **settings)
+
+
+class OptionGroup:
+    """A dataclass whose fields are options."""
+
+
+@dataclass
+class SiteOptions(OptionGroup):
+    site: Annotated[
+        Path | None, option("--site", "DIR", "The site. Default: the nearest, from here up.")
+    ] = None
+    modulepath: Annotated[
+        str | None, option("--modulepath", "A:B", "Replaces the site's module path.")
+    ] = None
+    manifest: Annotated[
+        Path | None, option("--manifest", "FILE", "Replaces the site's main manifest.")
+    ] = None
+
+    def load(self) -> "Site":
+        from pushcm.site import load_site
+
+        return load_site(self.site, modulepath=self.modulepath, manifest=self.manifest)
+
+
+@dataclass
+class CompileOptions(OptionGroup):
+    execute: Annotated[
+        str | None, option("--execute", "CODE", "Puppet code to use in place of the site's own.")
+    ] = None
+    facts: Annotated[
+        Path | None, option("--facts", "PATH", "Offline facts: a file, or a folder of HOST.json.")
+    ] = None
+    strict: Annotated[
+        bool, option("--strict", None, "As Puppet 8: no undefined variables or legacy facts.")
+    ] = False
+    allow_missing_exports: Annotated[
+        bool, option("--allow-missing-exports", None, "Collect even if some exports are unknown.")
+    ] = False
+    show_secrets: Annotated[
+        bool, option("--show-secrets", None, "Reveal Sensitive and decrypted values.")
+    ] = False
+    workers: Annotated[
+        int | None, option("--workers", "N", "Compile processes. Default: one a core.", min=1)
+    ] = None
+
+
+@dataclass
+class ConnectOptions(OptionGroup):
+    ssh_config: Annotated[
+        Path | None,
+        option("--ssh-config", "FILE", "In place of ~/.ssh/config.", exists=True, dir_okay=False),
+    ] = None
+    user: Annotated[str | None, option("--user", "NAME", "Log in as this user.")] = None
+    sudo: Annotated[
+        bool | None,
+        option("--sudo/--no-sudo", None, "A password is asked for, or is $PUSHCM_SUDO_PASSWORD."),
+    ] = None
+    concurrency: Annotated[int, option("--concurrency", "N", "Hosts worked on at once.", min=1)] = (
+        DEFAULT_CONCURRENCY
+    )
+    connect_timeout: Annotated[
+        float, option("--connect-timeout", "SECONDS", "When to call a host unreachable.", min=0.1)
+    ] = DEFAULT_CONNECT_TIMEOUT
+
+
+def run_options(site: SiteOptions, *groups: Any, ad_hoc: bool = False) -> Options:
+    """What the groups, and the process's surroundings, tell a run."""
+    given = {name: value for group in groups for name, value in asdict(group).items()}
+    return Options(
+        **given,
+        ad_hoc=ad_hoc or site.manifest is not None,
+        # Taken out of the environment, so that no ENC, template or local command inherits it.
+        sudo_password=os.environ.pop("PUSHCM_SUDO_PASSWORD", None),
+        ask=_ask_secret if sys.stdin and sys.stdin.isatty() else None,
+    )
+
+
+def _ask_secret(prompt: str) -> str:
+    from getpass import getpass
+
+    return getpass(prompt)
+
+
+def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer needs it, with one parameter for each field of each group."""
+    groups: dict[str, type[OptionGroup]] = {}
+    flat: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        kind = parameter.annotation
+        if isinstance(kind, type) and issubclass(kind, OptionGroup):
+            groups[name] = kind
+            flat += inspect.signature(kind).parameters.values()
+        else:
+            flat.append(parameter)
+
+    @functools.wraps(command)
+    def expanded(**values: Any) -> None:
+        built = {
+            name: kind(**{field: values.pop(field) for field in kind.__annotations__})
+            for name, kind in groups.items()
+        }
+        command(**values, **built)
+
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    vars(expanded)["__signature__"] = inspect.Signature(keywords)
+    return expanded

@@ -1,0 +1,81 @@
+"""What commands that work on hosts share: the event loop, progress, Ctrl-C and the exit status."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import typer
+
+from pushcm.fleet.fleet import Fleet
+from pushcm.fleet.member import Member
+from pushcm.fleet.options import Options
+from pushcm.fleet.progress import Progress
+from pushcm.report.terminal import is_fancy, show
+from pushcm.report.text import error_lines, warning_lines
+from pushcm.site import Site
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+class _PlainProgress(Progress):
+    def announce(self, message: str) -> None:
+        show([[message]], sys.stderr)
+
+
+def run_on_fleet(site: Site, options: Options, work: Callable[[Fleet], Awaitable[int]]) -> None:
+    """Runs `work`, which prints its own results, and exits with the status that it returns."""
+    progress = _progress()
+    if ask := options.ask:
+        options = replace(options, ask=lambda prompt: progress.aside(lambda: ask(prompt)))
+
+    async def session() -> int:
+        async with Fleet(site, options, progress) as fleet:
+            _handle_interrupts(fleet)
+            status = await work(fleet)
+            return INTERRUPTED if fleet.stopping.is_set() else status
+
+    try:
+        status = asyncio.run(session())
+    except asyncio.CancelledError:
+        progress.announce("Interrupted.")
+        status = INTERRUPTED
+    finally:
+        progress.clear()
+    raise typer.Exit(status)
+
+
+def report_problems(fleet: Fleet, members: Sequence[Member[Any]]) -> int:
+    """Prints the hosts' warnings and errors on standard error, and returns the exit status."""
+    results = [member.result(fleet.site.settings.silence) for member in members]
+    show([*warning_lines(results), *error_lines(results)], sys.stderr)
+    return int(any(member.error for member in members))
+
+
+def _progress() -> Progress:
+    if not is_fancy(sys.stderr):
+        return _PlainProgress()
+    from pushcm.report.live import LiveProgress
+
+    return LiveProgress()
+
+
+def _handle_interrupts(fleet: Fleet) -> None:
+    task = asyncio.current_task()
+    assert task
+
+    def interrupted() -> None:
+        if fleet.stopping.is_set():
+            fleet.progress.clear()
+            fleet.progress.announce("Stopped. Each host still finishes its current resource.")
+            os._exit(INTERRUPTED)
+        fleet.stopping.set()
+        if fleet.changing_hosts:
+            fleet.progress.announce("Finishing each host's current resource. Ctrl-C stops at once.")
+        else:
+            task.cancel()
+
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, interrupted)

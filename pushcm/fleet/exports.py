@@ -1,0 +1,111 @@
+"""Exported resources as a fixed point: hosts are compiled again until their answers hold still."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from pushcm.compiler import Export
+from pushcm.diagnostics import Diagnostic, Note
+from pushcm.fleet.member import Member
+from pushcm.fleet.questions import Answer, Question
+from pushcm.site import fold_names
+
+#: A round carries an export one host further, and real chains are two or three hosts long.
+MAX_ROUNDS = 12
+REASONS_SHOWN = 5
+
+Recompile: TypeAlias = Callable[[Member[Any], Mapping[Question, Answer]], Awaitable[None]]
+
+
+class Snapshot:
+    """What the inventory's hosts export at the end of one round."""
+
+    def __init__(self, exporters: Sequence[Member[Any]]) -> None:
+        self._by_type: defaultdict[str, list[Export]] = defaultdict(list)
+        for member in sorted(exporters, key=lambda member: member.name):
+            for resource in member.exports:
+                self._by_type[resource.type].append(Export(member.name, resource))
+        self._answers: dict[Question, Answer] = {}
+
+    def answer(self, question: Question) -> Answer:
+        if question not in self._answers:
+            self._answers[question] = Answer(self._work_out(question))
+        return self._answers[question]
+
+    def outdates(self, member: Member[Any]) -> bool:
+        return any(self.answer(asked).digest != seen for asked, seen in member.asked.items())
+
+    def _work_out(self, question: Question) -> Sequence[Any] | Diagnostic:
+        match question.kind:
+            case "exports":
+                return self._by_type.get(question.subject, [])
+            case "types":
+                return sorted(self._by_type)
+            case "query":
+                return Diagnostic("unsupported", "pushcm cannot answer puppetdb_query")
+
+
+async def settle(
+    members: Sequence[Member[Any]], exporters: Sequence[Member[Any]], recompile: Recompile
+) -> None:
+    """Recompiles in rounds. Each reads only the one before, so no order of hosts is favoured.
+
+    A host that fails keeps its earlier exports meanwhile: it may only lack an answer, and taking
+    them away could undo the very collision that failed it, round after round.
+    """
+    for rounds_left in range(MAX_ROUNDS, -1, -1):
+        snapshot = Snapshot(exporters)
+        outdated = [member for member in members if snapshot.outdates(member)]
+        if not outdated:
+            return
+        if not rounds_left:
+            _fail_unsettled(members, outdated)
+            return
+        answers = [{asked: snapshot.answer(asked) for asked in host.asked} for host in outdated]
+        await asyncio.gather(*map(recompile, outdated, answers))
+
+
+def report_gaps(
+    collectors: Sequence[Member[Any]], exporters: Sequence[Member[Any]], *, allowed: bool
+) -> None:
+    """Fails each collector, or warns it, if some host's exports are unknown."""
+    unknown = [member for member in exporters if not member.exports_known]
+    if not unknown:
+        return
+    gap = _gap(unknown)
+    for collector in collectors:
+        if collector.compile_error:
+            # Its own error may be no more than the effect of a missing answer.
+            if any(other.error != collector.compile_error for other in unknown):
+                notes = (*collector.compile_error.notes, Note(gap.message))
+                collector.compile_error = collector.compile_error._replace(notes=notes)
+        elif allowed:
+            collector.remarks.append(gap._replace(message=f"{gap.message}, and were left out"))
+        else:
+            hint = "mend those hosts, remove them from the inventory, or --allow-missing-exports"
+            collector.compile_error = gap._replace(hint=hint)
+
+
+def _gap(unknown: Sequence[Member[Any]]) -> Diagnostic:
+    reasons = [
+        Note(f"{member.name}: {member.error.message}", member.error.location)
+        for member in unknown[:REASONS_SHOWN]
+        if member.error
+    ]
+    names = fold_names(member.name for member in unknown)
+    return Diagnostic("missing-exports", f"the exports of {names} are unknown", notes=(*reasons,))
+
+
+def _fail_unsettled(members: Sequence[Member[Any]], unsettled: Sequence[Member[Any]]) -> None:
+    names = fold_names(member.name for member in unsettled)
+    problem = Diagnostic(
+        "unsettled-exports",
+        f"exports have not settled after {MAX_ROUNDS} rounds: what {names} collect still changes",
+        hint="look for an export that depends on a collection of itself",
+    )
+    for member in members:
+        if member.collects:
+            member.compile_error = problem

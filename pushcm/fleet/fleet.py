@@ -1,0 +1,250 @@
+"""The first half of every run: facts, classification, compiles and exports, over many hosts."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from pushcm.catalog import Data
+from pushcm.compiler import CompileOptions
+from pushcm.diagnostics import Diagnostic, PushcmError
+from pushcm.fleet.exports import report_gaps, settle
+from pushcm.fleet.jobs import Finish, Job
+from pushcm.fleet.member import Member, identity_of
+from pushcm.fleet.options import Options
+from pushcm.fleet.progress import Progress
+from pushcm.fleet.questions import Answer, Question
+from pushcm.fleet.spool import Packed, Spool
+from pushcm.fleet.store import Store
+from pushcm.fleet.workers import Workers, usable_cores
+from pushcm.site import Host, Node, OfflineFacts, Site, classify, fold_names
+
+if TYPE_CHECKING:
+    from pushcm.fleet.connections import Connections
+
+T = TypeVar("T")
+
+#: A worker parses the site for itself, which pays only if it then has a few hosts to compile.
+HOSTS_PER_WORKER = 6
+CONNECTION_SETTINGS = ("address", "port", "user", "sudo", "python")
+
+
+class Fleet:
+    """The site's hosts for the length of one run. Use it with `async with`."""
+
+    def __init__(self, site: Site, options: Options, progress: Progress | None = None) -> None:
+        self.site = site
+        self.options = options
+        self.progress = progress or Progress()
+        self.store = Store(site)
+        #: Set to end the run early: each host finishes its current resource, and no other starts.
+        self.stopping = asyncio.Event()
+        #: While this is false, the run can simply be cancelled.
+        self.changing_hosts = False
+        self._offline = OfflineFacts(options.facts) if options.facts else None
+        self._spool = Spool()
+        self._workers: Workers | None = None
+        self._store_failed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, failure: object, *_: object) -> None:
+        if self._workers:
+            self._workers.close(abandon=failure is not None)
+        if "connections" in vars(self):
+            await self.connections.close()
+        self._spool.close()
+        self.store.close()
+
+    @cached_property
+    def connections(self) -> Connections:
+        from pushcm.fleet.connections import Connections
+
+        return Connections(self.site, self.options, self.progress)
+
+    def select(self, targets: str | Iterable[str]) -> list[Host]:
+        hosts = self.site.inventory.select(targets, self.options.admits_unlisted_hosts)
+        return [self._under_options(host) for host in hosts]
+
+    def others(self, hosts: list[Host]) -> list[Host]:
+        """The rest of the inventory."""
+        names = {host.name for host in hosts}
+        listed = self.site.inventory.hosts.values()
+        return [self._under_options(host) for host in listed if host.name not in names]
+
+    async def describe(self, hosts: list[Host]) -> list[Member[dict[str, Data]]]:
+        """What the inventory and the ENC say of each host, as its product."""
+
+        async def describe(member: Member[Any]) -> dict[str, Data]:
+            host, classification = member.host, await classify(self.site, member.host)
+            member.remarks += self.site.inventory.warnings
+            connection = {name: getattr(host, name) for name in CONNECTION_SETTINGS}
+            return {name: value for name, value in connection.items() if value is not None} | {
+                "groups": list(host.groups),
+                "classes": classification.classes,
+                "vars": classification.variables,
+            }
+
+        return await self._for_each(hosts, describe)
+
+    async def facts(self, hosts: list[Host]) -> list[Member[dict[str, Data]]]:
+        """Each host's fresh facts, as its product."""
+        return await self._for_each(hosts, partial(self._gather, keep_session=False))
+
+    async def _for_each(
+        self, hosts: list[Host], produce: Callable[[Member[T]], Awaitable[T]]
+    ) -> list[Member[T]]:
+        async def attempt(member: Member[T]) -> Member[T]:
+            self.progress.enter(member.name, "waiting")
+            try:
+                member.kept_product = self._spool.keep(Packed(await produce(member)))
+            except PushcmError as failure:
+                member.setback = failure
+            self.progress.enter(member.name, "done")
+            return member
+
+        return await asyncio.gather(*(attempt(Member(host)) for host in hosts))
+
+    async def compile(
+        self, hosts: list[Host], finish: Finish[T], *, fresh: bool = False
+    ) -> list[Member[T]]:
+        """Compiles each host, with exports settled, and keeps what `finish` makes of its catalog.
+
+        `fresh` gathers the hosts' facts anew, and leaves their sessions open for what follows.
+        """
+        self._workers = self._workers or self._start_workers(len(hosts), fresh=fresh)
+        targets = [Member[T](host) for host in hosts]
+        await asyncio.gather(*(self._join(member, finish, fresh=fresh) for member in targets))
+        if any(member.asked for member in targets):
+            await self._exchange(targets, finish)
+        for member in targets:
+            member.remarks += self.site.inventory.warnings
+        return targets
+
+    async def _exchange(self, targets: list[Member[T]], finish: Finish[T]) -> None:
+        """Brings in the whole inventory, so that no catalog depends on which hosts are targets."""
+        listed = self.site.inventory.hosts
+        rest = self.others([member.host for member in targets])
+        others = [Member[T](host, is_target=False) for host in rest]
+        await asyncio.gather(*(self._join(member, finish, fresh=False) for member in others))
+        members = [*targets, *others]
+        exporters = [member for member in members if member.name in listed]
+        await settle(members, exporters, partial(self._compile, finish=finish))
+        collectors = [member for member in targets if member.collects]
+        report_gaps(collectors, exporters, allowed=self.options.allow_missing_exports)
+        for warning in filter(
+            None, [self._stale_facts(exporters), _unshared_exports(targets, listed)]
+        ):
+            for member in collectors:
+                member.remarks.append(warning)
+
+    async def _join(self, member: Member[T], finish: Finish[T], *, fresh: bool) -> None:
+        """Classifies a host, finds its facts, and compiles it with no answers from the fleet."""
+        self.progress.enter(member.name, "waiting")
+        try:
+            member.node = self._spool.keep(Packed(await self._node(member, fresh=fresh)))
+        except PushcmError as failure:
+            member.setback = member.setback or failure
+            self.progress.enter(member.name, "done")
+        else:
+            await self._compile(member, {}, finish=finish)
+
+    async def _node(self, member: Member[Any], *, fresh: bool) -> Node:
+        classifying = asyncio.ensure_future(classify(self.site, member.host))
+        # Only connecting is slow enough to overlap with the ENC, and groups may disagree on how.
+        if not fresh or self._offline or member.host.problems:
+            await classifying
+        try:
+            offline = self._offline and self._offline.get(member.name)
+            facts = offline if offline is not None else await self._find_facts(member, fresh=fresh)
+        finally:
+            classification = await classifying
+        member.identity = identity_of(member.host, facts)
+        return Node(member.name, facts, offline is not None, classification)
+
+    async def _find_facts(self, member: Member[Any], *, fresh: bool) -> dict[str, Data]:
+        if fresh:
+            try:
+                return await self._gather(member, keep_session=True)
+            except PushcmError as failure:
+                # It cannot be changed, but others should collect from it as if it were no target.
+                member.setback = failure
+        if cached := self.store.facts(member.name):
+            member.facts_age = cached.age
+            if not fresh and (warning := self._stale_facts([member])):
+                member.remarks.append(warning)
+            return cached.facts
+        if member.setback:
+            raise member.setback
+        return await self._gather(member, keep_session=False)
+
+    async def _gather(self, member: Member[Any], *, keep_session: bool) -> dict[str, Data]:
+        facts, warnings = await self.connections.facts(member.host, keep_session=keep_session)
+        member.remarks += warnings
+        self.remember(lambda: self.store.remember_facts(member.name, facts))
+        return facts
+
+    def remember(self, write: Callable[[], None]) -> None:
+        """Writes to the store if it can. A full or read-only disk is no reason to stop a run."""
+        try:
+            if not self._store_failed:
+                write()
+        except PushcmError as failure:
+            self._store_failed = True
+            self.progress.announce(f"this run will not be remembered: {failure}")
+
+    async def _compile(
+        self, member: Member[T], answers: Mapping[Question, Answer], *, finish: Finish[T]
+    ) -> None:
+        assert self._workers and member.node
+        node, wanted = member.node, member.is_target and not member.setback
+        self.progress.enter(member.name, "compiling")
+        outcome = await self._workers.run(lambda: Job(node(), answers, finish if wanted else None))
+        member.asked = outcome.asked
+        member.exports_known = outcome.exports is not None
+        if outcome.exports is not None:
+            member.exports = outcome.exports
+        member.compile_error, member.compile_warnings = outcome.error, outcome.warnings
+        member.kept_product = outcome.product and self._spool.keep(outcome.product)
+        self.progress.enter(member.name, "waiting" if wanted else "done")
+
+    def _start_workers(self, targets: int, *, fresh: bool) -> Workers:
+        options = self.options
+        hosts = targets if fresh else max(targets, len(self.site.inventory.hosts))
+        processes = options.workers or min(usable_cores(), -(-hosts // HOSTS_PER_WORKER))
+        if processes == 1 and options.facts and not fresh and not self.site.inventory.enc:
+            processes = 0  # Nothing else needs the event loop meanwhile.
+        strict = options.strict or self.site.settings.strict
+        how = CompileOptions(strict, options.execute, show_secrets=options.show_secrets)
+        return Workers(self.site, how, processes)
+
+    def _under_options(self, host: Host) -> Host:
+        return host.with_options(user=self.options.user, sudo=self.options.sudo)
+
+    def _stale_facts(self, members: list[Member[Any]]) -> Diagnostic | None:
+        limit = self.site.settings.stale_after
+        ages = {host.name: host.facts_age for host in members if host.facts_age is not None}
+        stale = {name: age for name, age in ages.items() if age >= limit}
+        if not stale:
+            return None
+        names, age = fold_names(stale), _in_words(max(stale.values()))
+        message = f"the cached facts of {names} are {'up to ' * (len(stale) > 1)}{age} old"
+        return Diagnostic("stale-facts", message, hint=f"pushcm facts '{names}' gathers new ones")
+
+
+def _unshared_exports(targets: list[Member[Any]], listed: Mapping[str, Host]) -> Diagnostic | None:
+    unlisted = [member.name for member in targets if member.exports and member.name not in listed]
+    if not unlisted or len(targets) == 1:
+        return None
+    message = f"no other host collects from {fold_names(unlisted)}: only inventory hosts export"
+    return Diagnostic("unlisted-exporter", message)
+
+
+def _in_words(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{seconds:.0f} seconds"

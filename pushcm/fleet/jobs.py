@@ -1,0 +1,52 @@
+"""One host's compile, as a unit of work that can run in any process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from pushcm.catalog import Catalog, Resource
+from pushcm.compiler import Compiler
+from pushcm.diagnostics import Diagnostic, PushcmError
+from pushcm.fleet.questions import Answer, Question, RecordingView
+from pushcm.fleet.spool import Packed
+from pushcm.site import Node, Site
+
+T = TypeVar("T")
+
+#: Turns a catalog into what the command wants of it, in the worker. It may add to its warnings.
+Finish: TypeAlias = Callable[[Catalog, Site], T]
+
+
+@dataclass
+class Job(Generic[T]):
+    node: Packed[Node]
+    answers: Mapping[Question, Answer]
+    #: None for a host that is compiled only for what it exports.
+    finish: Finish[T] | None
+
+
+@dataclass
+class Outcome(Generic[T]):
+    #: Each question to the fleet, with the digest of the answer that it got.
+    asked: dict[Question, bytes]
+    #: None if the compile failed. A catalog that is only refused by `finish` still exports.
+    exports: list[Resource] | None = None
+    product: Packed[T] | None = None
+    error: Diagnostic | None = None
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+
+def run_job(compiler: Compiler, job: Job[Any]) -> Outcome[Any]:
+    node = job.node.unpack()
+    fleet = RecordingView(node.name, job.answers)
+    outcome = Outcome[Any](fleet.asked)
+    try:
+        catalog = compiler.compile(node, fleet)
+        outcome.exports, outcome.warnings = catalog.exports, catalog.warnings
+        if job.finish:
+            outcome.product = Packed(job.finish(catalog, compiler.site))
+    except PushcmError as failure:
+        outcome.error = failure.diagnostic
+    return outcome

@@ -1,0 +1,42 @@
+"""What a run may be told, beside the site and the targets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+DEFAULT_CONCURRENCY = 50
+DEFAULT_CONNECT_TIMEOUT = 15.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field is the command line's option of the same name."""
+
+    execute: str | None = None
+    facts: Path | None = None
+    #: Admit targets that are not in the inventory. `execute` and `facts` imply it.
+    ad_hoc: bool = False
+    strict: bool = False
+    show_secrets: bool = False
+    allow_missing_exports: bool = False
+    #: Compile processes. By default, one for each core.
+    workers: int | None = None
+
+    ssh_config: Path | None = None
+    user: str | None = None
+    sudo: bool | None = None
+    sudo_password: str | None = field(default=None, repr=False)
+    #: Given a prompt, returns a password or passphrase. Without it, nothing is asked.
+    ask: Callable[[str], str] | None = None
+    concurrency: int = DEFAULT_CONCURRENCY
+    connect_timeout: float = DEFAULT_CONNECT_TIMEOUT
+
+    tags: Sequence[str] = ()
+    skip_tags: Sequence[str] = ()
+    only: str | None = None
+
+    @property
+    def admits_unlisted_hosts(self) -> bool:
+        return self.ad_hoc or self.execute is not None or self.facts is not None

@@ -1,0 +1,74 @@
+"""What a compile asks about the rest of the fleet, and the answers that it is handed."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from pushcm.catalog import Data
+from pushcm.compiler import Export
+from pushcm.diagnostics import Diagnostic, PushcmError
+from pushcm.fleet.spool import Packed
+
+
+class Question(NamedTuple):
+    """`exports` of one type, a PQL `query`, or which `types` are exported at all."""
+
+    kind: Literal["exports", "query", "types"]
+    subject: str = ""
+
+    @property
+    def needs_every_host(self) -> bool:
+        """Whether a gap in the answer could change a catalog. `types` only feeds a warning."""
+        return self.kind != "types"
+
+
+class Answer:
+    """A list, or the reason why there is none. It is packed once, however many hosts ask."""
+
+    def __init__(self, value: Sequence[Any] | Diagnostic) -> None:
+        self.digest = hashlib.sha256(ascii(value).encode()).digest()
+        self._packed = Packed(value)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Answer) and self.digest == other.digest
+
+    @lru_cache(maxsize=256)  # noqa: B019 (the point: a worker unpacks equal answers once)
+    def items(self) -> Sequence[Any]:
+        value = self._packed.unpack()
+        if isinstance(value, Diagnostic):
+            raise PushcmError(value)
+        return value
+
+
+NOTHING = Answer([])
+
+
+class RecordingView:
+    """The fleet as one compile sees it. A question without an answer yet gets an empty one."""
+
+    def __init__(self, host: str, answers: Mapping[Question, Answer]) -> None:
+        self._host = host
+        self._answers = answers
+        #: Each question, with the digest of the answer that it got.
+        self.asked: dict[Question, bytes] = {}
+
+    def exports(self, type: str) -> Sequence[Export]:
+        found: Sequence[Export] = self._ask(Question("exports", type))
+        return [export for export in found if export.host != self._host]
+
+    def exported_types(self) -> Sequence[str]:
+        return self._ask(Question("types"))
+
+    def query(self, pql: str) -> Data:
+        return self._ask(Question("query", pql))
+
+    def _ask(self, question: Question) -> Sequence[Any]:
+        answer = self._answers.get(question, NOTHING)
+        self.asked[question] = answer.digest
+        return answer.items()

@@ -1,0 +1,111 @@
+"""What the controller remembers between runs: one SQLite file in the site's `.pushcm/`."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from pushcm.catalog import Data
+from pushcm.diagnostics import Location, error
+from pushcm.site import Site
+
+#: Each entry moves the file up one version. Released entries never change: add another.
+MIGRATIONS = (
+    ("CREATE TABLE facts (host TEXT PRIMARY KEY, gathered REAL NOT NULL, facts TEXT NOT NULL)",),
+)
+#: How long to wait while another run writes.
+BUSY_SECONDS = 30
+
+
+class CachedFacts(NamedTuple):
+    facts: dict[str, Data]
+    age: float
+
+
+class Store:
+    """Safe for several runs at once. The file is created by the first write."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._path = site.state_folder / "store.sqlite"
+        self._connection: sqlite3.Connection | None = None
+
+    def facts(self, host: str) -> CachedFacts | None:
+        for gathered, facts in self._read("SELECT gathered, facts FROM facts WHERE host = ?", host):
+            return CachedFacts(json.loads(facts), time.time() - gathered)
+        return None
+
+    def remember_facts(self, host: str, facts: dict[str, Data]) -> None:
+        self._write("REPLACE INTO facts VALUES (?, ?, ?)", host, time.time(), json.dumps(facts))
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _read(self, query: str, *values: Data) -> list[tuple[Data, ...]]:
+        if not self._connection and not self._path.exists():
+            return []
+        with self._database() as database:
+            return database.execute(query, values).fetchall()
+
+    def _write(self, statement: str, *values: Data) -> None:
+        with self._database() as database:
+            database.execute(statement, values)
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self._connection = self._connection or self._open()
+            yield self._connection
+        except (sqlite3.Error, OSError) as problem:
+            hint = "if it is damaged, move it away: it holds only cached facts and past runs"
+            message = f"cannot use the store: {problem}"
+            raise error("store", message, Location(str(self._path)), hint=hint) from None
+
+    def _open(self) -> sqlite3.Connection:
+        self._site.make_state_folder()
+        if not self._path.exists():
+            self._path.touch(0o600)
+        database = sqlite3.connect(self._path, timeout=BUSY_SECONDS, isolation_level=None)
+        try:
+            # A crash of the machine may cost the last writes, but never the file.
+            database.execute("PRAGMA synchronous = NORMAL")
+            if _version(database) != len(MIGRATIONS):
+                self._migrate(database)
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+    def _migrate(self, database: sqlite3.Connection) -> None:
+        with _folder_lock(self._site):
+            version = _version(database)
+            if version > len(MIGRATIONS):
+                message = f"a newer pushcm wrote this store, in format {version}"
+                raise error("store", message, Location(str(self._path)), hint="upgrade pushcm")
+            database.execute("PRAGMA journal_mode = WAL")
+            database.execute("BEGIN IMMEDIATE")
+            for migration in MIGRATIONS[version:]:
+                for statement in migration:
+                    database.execute(statement)
+            database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            database.execute("COMMIT")
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+@contextmanager
+def _folder_lock(site: Site) -> Iterator[None]:
+    """SQLite does not wait its turn to change the journal mode, so first runs queue here."""
+    import fcntl
+
+    with open(site.state_folder / "store.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
