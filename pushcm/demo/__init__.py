@@ -1,0 +1,1 @@
+"""The sample site, pushed to throwaway SSH hosts that this process serves itself."""
