@@ -1,0 +1,148 @@
+"""Syntax trees, parsed once for a process and kept on disk between runs.
+
+The folder on disk is inside a site, so a checkout could bring entries of its own. A pickle can run
+code, and even an honest tree could differ from the manifest that was reviewed. So an entry is
+signed, with its source, by a key in the user's private folder, and is loaded only if that holds.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pushcm.diagnostics import Location, error
+from pushcm.language import user_cache
+from pushcm.language.tree import Node, Program, Template
+
+MAX_FILE_BYTES = 16 * 2**20
+
+_KEY_BYTES = _SIGNATURE_BYTES = 32
+_PARSER_SOURCES = ("grammar.lark", "lexer*.py", "parser*.py", "tree.py", "validation.py")
+
+_Tree = TypeVar("_Tree", bound=Node)
+
+
+class ParseCache:
+    """Each method raises `PushcmError` for text that cannot be read or parsed.
+
+    A file is read once, so make a new cache to see changes. Inline text, which may hold a secret,
+    is never written to disk. With no `folder`, nothing is.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._trees: dict[tuple[object, ...], Any] = {}
+
+    def manifest(self, path: Path | str) -> Program:
+        return self._file(_manifest, path)
+
+    def template(self, path: Path | str) -> Template:
+        return self._file(_template, path)
+
+    def inline_manifest(self, text: str, file: str) -> Program:
+        return self._inline(_manifest, text, file)
+
+    def inline_template(self, text: str, file: str) -> Template:
+        return self._inline(_template, text, file)
+
+    def expression(self, text: str, file: str) -> Node:
+        return self._inline(_expression, text, file)
+
+    def _inline(self, parse: Callable[[str, str], _Tree], text: str, file: str) -> _Tree:
+        tree: _Tree | None = self._trees.get((parse, file, text))
+        if tree is None:
+            tree = self._trees[parse, file, text] = parse(text, file)
+        return tree
+
+    def _file(self, parse: Callable[[str, str], _Tree], path: Path | str) -> _Tree:
+        file = os.fspath(path)
+        tree: _Tree | None = self._trees.get((parse, file))
+        if tree is None:
+            tree = self._trees[parse, file] = self._load_or_parse(parse, file)
+        return tree
+
+    def _load_or_parse(self, parse: Callable[[str, str], _Tree], file: str) -> _Tree:
+        source = _read(file)
+        if self._folder is None or self._key is None:
+            return parse(_decode(source, file), file)
+        # One entry for each file, so that edits do not make the folder grow.
+        name = hashlib.sha256(os.fsencode(f"{parse.__name__} {file}")).hexdigest()[:32]
+        key = hmac.digest(self._key, name.encode() + source, "sha256")
+        entry = user_cache.load(self._folder / name)
+        signature, pickled = entry[:_SIGNATURE_BYTES], entry[_SIGNATURE_BYTES:]
+        if hmac.compare_digest(signature, hmac.digest(key, pickled, "sha256")):
+            tree: _Tree = pickle.loads(pickled)
+            return tree
+        tree = parse(_decode(source, file), file)
+        with suppress(RecursionError):  # a very deep tree is parsed each time
+            pickled = pickle.dumps(tree, pickle.HIGHEST_PROTOCOL)
+            user_cache.store(self._folder / name, hmac.digest(key, pickled, "sha256") + pickled)
+        return tree
+
+    @cached_property
+    def _key(self) -> bytes | None:
+        """The user's key, bound to this parser and this Python: that is the format's version."""
+        folder = user_cache.private_folder()
+        if folder is None:
+            return None
+        path = folder / "parse-cache.key"
+        if len(user_cache.load(path)) != _KEY_BYTES:
+            user_cache.store(path, os.urandom(_KEY_BYTES))
+        secret = user_cache.load(path)
+        if len(secret) != _KEY_BYTES:
+            return None
+        here = Path(__file__).parent
+        sources = [found for pattern in _PARSER_SOURCES for found in sorted(here.glob(pattern))]
+        version = b"".join([sys.version.encode(), *map(Path.read_bytes, sources)])
+        return hmac.digest(secret, version, "sha256")
+
+
+def _read(file: str) -> bytes:
+    try:
+        with open(file, "rb") as stream:
+            source = stream.read(min(os.fstat(stream.fileno()).st_size, MAX_FILE_BYTES) + 1)
+    except OSError as failure:
+        message = f"cannot read this file: {failure.strerror}"
+        raise error("unreadable-file", message, Location(file)) from None
+    if len(source) > MAX_FILE_BYTES:
+        message = f"this file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
+        raise error("limit", message, Location(file))
+    return source
+
+
+def _decode(source: bytes, file: str) -> str:
+    try:
+        return source.decode()
+    except UnicodeDecodeError as failure:
+        at = Location(file, source.count(b"\n", 0, failure.start) + 1)
+        message = f"this file is not UTF-8: it has the byte 0x{source[failure.start]:02X}"
+        raise error("encoding", message, at, hint="save it as UTF-8") from None
+
+
+# The parser is imported on first use: a run that finds every tree on disk does not need it.
+
+
+def _manifest(text: str, file: str) -> Program:
+    from pushcm.language.parser import parse_manifest
+
+    return parse_manifest(text, file)
+
+
+def _template(text: str, file: str) -> Template:
+    from pushcm.language.parser import parse_template
+
+    return parse_template(text, file)
+
+
+def _expression(text: str, file: str) -> Node:
+    from pushcm.language.parser import parse_expression
+
+    return parse_expression(text, file)

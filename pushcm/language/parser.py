@@ -1,0 +1,120 @@
+"""Text to a validated syntax tree. Each function raises `PushcmError` for text that is wrong."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from pushcm.diagnostics import Location, PushcmError, error
+from pushcm.language import validation
+from pushcm.language.lexer import END, Token, tokenize
+from pushcm.language.parser_actions import ACTIONS
+from pushcm.language.parser_errors import syntax_error
+from pushcm.language.parser_tables import load_tables
+from pushcm.language.tree import Node, Program, Template
+
+MAX_CHARACTERS = 16 * 2**20
+MAX_OPEN_PARTS = 10_000
+
+
+def parse_manifest(text: str, file: str) -> Program:
+    """A byte order mark and CRLF line ends give the same tree as the clean text."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    with _parsing(text, file):
+        body = _parser().parse("manifest", *tokenize(text, file, template=False))
+        program = Program(Location(file, 1, 1), body, tuple(validation.definitions(body)))
+        validation.validate(program)
+        return program
+
+
+def parse_template(text: str, file: str) -> Template:
+    """An EPP template. Every character outside the tags is content."""
+    with _parsing(text, file):
+        parameters, body = _parser().parse("template", *tokenize(text, file, template=True))
+        template = Template(Location(file, 1, 1), parameters, body)
+        validation.validate(template)
+        return template
+
+
+def parse_expression(text: str, file: str) -> Node:
+    """Exactly one expression, such as a type given as a string."""
+    with _parsing(text, file):
+        node: Node = _parser().parse("lone_expression", *tokenize(text, file, template=False))
+        validation.validate(node)
+        return node
+
+
+@contextmanager
+def _parsing(text: str, file: str) -> Iterator[None]:
+    """Check the size, quote the line in errors, and pause the collector, which halves the time."""
+    if len(text) > MAX_CHARACTERS:
+        message = f"this file is longer than the limit of {MAX_CHARACTERS:,} characters"
+        raise error("limit", message, Location(file))
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    except PushcmError as failure:
+        line = failure.diagnostic.location.line if failure.diagnostic.location else 0
+        excerpt = "".join(text.split("\n", line)[line - 1 : line]).removesuffix("\r")
+        raise PushcmError(failure.diagnostic._replace(excerpt=excerpt)) from None
+    finally:
+        if collecting:
+            gc.enable()
+
+
+class _Parser:
+    """Runs the LALR tables."""
+
+    def __init__(self) -> None:
+        self.states, rules, self.starts = load_tables()
+        self.rules: list[tuple[str, int, Callable[..., Any] | None]] = [
+            (name, size, ACTIONS[action] if action else None) for name, size, action in rules
+        ]
+
+    def parse(self, start: str, tokens: list[Token], unreadable: PushcmError | None) -> Any:
+        states, rules = self.states, self.rules
+        state, last = self.starts[start]
+        stack = [state]
+        parts: list[Any] = []
+        previous = None
+        for token in tokens:
+            kind = token.kind
+            while (step := states[state].get(kind)) is not None and step < 0:
+                name, size, action = rules[~step]
+                if size != 1:
+                    cut = len(parts) - size
+                    parts[cut:] = (action(*parts[cut:]) if action else None,)
+                    stack[cut + 1 :] = (state,)
+                elif action:
+                    parts[-1] = action(parts[-1])
+                state = stack[-1] = states[stack[-2]][name]
+                if state == last and kind == END:
+                    return parts[0]
+            if step is None:
+                raise syntax_error(token, previous, parts, lambda kind: self.fits(kind, stack))
+            if len(stack) > MAX_OPEN_PARTS:
+                raise validation.too_deep(token.location)
+            state = step
+            stack.append(state)
+            parts.append(token)
+            previous = token
+        assert unreadable
+        raise unreadable
+
+    def fits(self, kind: str, stack: list[int]) -> bool:
+        """Whether a token could come next. A state alone allows more than its context does."""
+        stack = stack.copy()
+        while (step := self.states[stack[-1]].get(kind)) is not None and step < 0:
+            name, size, _ = self.rules[~step]
+            del stack[len(stack) - size :]
+            stack.append(self.states[stack[-1]][name])
+        return step is not None or any(stack[-1] == last for _, last in self.starts.values())
+
+
+@cache
+def _parser() -> _Parser:
+    return _Parser()

@@ -1,0 +1,42 @@
+"""Cache files: the user's private folder, and writes that are atomic and may fail unnoticed."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def private_folder() -> Path | None:
+    """`$XDG_CACHE_HOME/pushcm`, if it is this user's and nobody else can write to it."""
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    folder = Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "pushcm")
+    if not folder.is_absolute():
+        return None
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return None
+    return folder if status.st_uid == os.geteuid() and not status.st_mode & 0o022 else None
+
+
+def load(path: Path) -> bytes:
+    """The file's content, or nothing."""
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError:
+        return b""
+
+
+def store(path: Path, content: bytes) -> None:
+    """Write a private file that a reader sees whole or not at all. A failure costs only time."""
+    draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+            stream.write(content)
+        draft.replace(path)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
