@@ -6,29 +6,18 @@ import os
 
 from pushcm.applier import runner
 from pushcm.applier.accounts import Accounts
-from pushcm.applier.text import encode
+from pushcm.applier.outcome import Remarks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Sequence
     from typing import Any, TypeVar
 
-    from pushcm.applier.files import Files
+    from pushcm.applier.files.view import Files
     from pushcm.applier.journal import Journal
     from pushcm.applier.resource import Resource
 
     State = TypeVar("State")
-
-
-class Remarks:
-    """What a type says about the resource in hand, beside its changes."""
-
-    def __init__(self, upstream: str | None = None) -> None:
-        #: In a plan, a resource that this one depends on and whose change was not made.
-        self.upstream = upstream
-        self.doubt: str | None = None
-        self.messages: list[str] = []
-        self.warnings: list[tuple[str, str]] = []
 
 
 class Host:
@@ -40,16 +29,20 @@ class Host:
         facts: dict[str, Any],
         resources: Iterable[Resource],
         *,
+        types: dict[str, type[Resource]],
         planning: bool,
         fetch_blob: Callable[[str], Iterator[bytes]],
         journal: Journal,
     ) -> None:
         self.facts = facts
+        #: The types that the catalog uses or purges, by name.
+        self.types = types
         self.planning = planning
         #: Streams a file of the payload, given its SHA-256, from the controller.
         self.blob = fetch_blob
-        #: Call `journal.back_up(path)` before a file is replaced, removed or created.
         self.journal = journal
+        #: Private to the user that applies. In a plan it may not exist.
+        self.state_directory = journal.folder
         self.accounts = Accounts()
         #: In a plan, the last resource whose sweeping change was not made.
         self.unsettled_by: str | None = None
@@ -66,10 +59,20 @@ class Host:
     def files(self) -> Files:
         """Safe reads and writes. In a plan, reads see what earlier resources would have left."""
         if self._files is None:
-            from pushcm.applier.files import Files
+            from pushcm.applier.files.disk import DiskFiles
+            from pushcm.applier.files.planned import PlannedFiles
 
-            self._files = Files(self)
+            self._files = PlannedFiles() if self.planning else DiskFiles(self.journal.back_up)
         return self._files
+
+    def close(self) -> None:
+        if self._files:
+            self._files.flush()
+
+    def planned_path_in(self, command: str) -> str | None:
+        """A file that the plan has assumed changed and that the command names, as a reference."""
+        paths = self._files.planned_paths() if self._files else ()
+        return next((f"File[{path}]" for path in paths if path in command), None)
 
     def fact(self, dotted_name: str) -> Any:
         """A fact such as "os.family", or None."""
@@ -131,7 +134,7 @@ class Host:
 
 def _stamp(path: str) -> object:
     try:
-        status = os.stat(encode(path))
+        status = os.stat(path)
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -182,6 +182,8 @@ class Resource:
     unique_names = True
     #: Whether the results list it when it has nothing to say. Not so for schedule.
     reported = True
+    #: Set by the engine if a parameter holds a secret, which must stay off command lines.
+    has_secret = False
 
     def __init__(self, title: str, parameters: dict[str, Any]) -> None:
         """Takes parameters in normal form. `declare` takes them as a manifest gives them."""

@@ -7,7 +7,7 @@ import select
 import time
 
 from pushcm.applier.resource import Failure
-from pushcm.applier.text import decode, encode
+from pushcm.applier.text import decode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Completed:
 
 def search_path() -> list[str]:
     """PATH and then the system's folders, which a login over SSH often lacks."""
-    folders = [each for each in decode(os.environb.get(b"PATH", b"")).split(":") if each]
+    folders = [each for each in os.environ.get("PATH", "").split(":") if each]
     return folders + [folder for folder in SYSTEM_PATH if folder not in folders]
 
 
@@ -68,7 +68,7 @@ def which(program: str, folders: Sequence[str] | None = None) -> str | None:
         searched = search_path() if folders is None else folders
         candidates = [os.path.join(folder, program) for folder in searched]
     for candidate in candidates:
-        if os.path.isfile(encode(candidate)) and os.access(encode(candidate), os.X_OK):
+        if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
             return candidate
     return None
 
@@ -97,11 +97,11 @@ def run(
 
     try:
         process = subprocess.Popen(
-            [encode(argument) for argument in argv],
+            argv,
             stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_errors else subprocess.PIPE,
-            cwd=None if cwd is None else encode(cwd),
+            cwd=cwd,
             env=_environment(env or {}, keep_locale),
             start_new_session=True,
             preexec_fn=_preparation(user, group, umask),
@@ -119,16 +119,16 @@ def run(
     return completed
 
 
-def _environment(changes: Mapping[str, str | None], keep_locale: bool) -> dict[bytes, bytes]:
-    environment = dict(os.environb)
-    environment[b"PATH"] = encode(":".join(search_path()))
+def _environment(changes: Mapping[str, str | None], keep_locale: bool) -> dict[str, str]:
+    environment = dict(os.environ)
+    environment["PATH"] = ":".join(search_path())
     if not keep_locale:
-        environment.update({b"LANG": b"C", b"LC_ALL": b"C", b"LANGUAGE": b""})
+        environment.update(LANG="C", LC_ALL="C", LANGUAGE="")
     for name, value in changes.items():
         if value is None:
-            environment.pop(encode(name), None)
+            environment.pop(name, None)
         else:
-            environment[encode(name)] = encode(value)
+            environment[name] = value
     return environment
 
 
@@ -141,6 +141,8 @@ def _preparation(
     from pushcm.applier.accounts import credentials
 
     uid, gid, groups = credentials(user, group)
+    if groups is None and group is not None and uid == 0:
+        groups = [gid]
 
     def prepare() -> None:
         if umask is not None:

@@ -28,13 +28,16 @@ def builtin_type(name: str) -> type[Resource] | None:
     """The built-in type with this lower-case name, imported on first use."""
     if not name.isidentifier() or name.startswith("_") or name != name.lower():
         return None
-    module = module_name(name)
     try:
-        __import__(module)
+        return imported_type(module_name(name), name)
     except ImportError as missing:
-        if missing.name == module:
+        if missing.name == module_name(name):
             return None
         raise
+
+
+def imported_type(module: str, name: str) -> type[Resource]:
+    __import__(module)
     return _type_in(vars(sys.modules[module]), name)
 
 

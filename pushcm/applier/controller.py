@@ -1,0 +1,104 @@
+"""The controller, as a run sees it: where results go, blobs come from and a stop is asked."""
+
+from __future__ import annotations
+
+import signal
+import time
+
+from pushcm.applier.resource import Failure
+from pushcm.applier.wire import Disconnected
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from pushcm.applier.outcome import Outcome
+    from pushcm.applier.wire import Wire
+
+#: Results are held back for at most this long, or until a change is about to be made.
+BATCH_SECONDS = 0.2
+BATCH_CHARACTERS = 1 << 19
+#: A controller that sends no part of a blob for this long is taken to be gone.
+BLOB_SILENCE_SECONDS = 120
+
+
+class Controller:
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._results: list[int | dict[str, Any]] = []
+        self._size = 0
+        self._flushed = time.monotonic()
+        self._stopping = False
+        self._gone = False
+        self._blob_unfinished = False
+        # Handlers, as a command would inherit an ignored signal.
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._stop)
+
+    def wants_stop(self) -> bool:
+        """Asked between resources. A controller that is gone wants that too."""
+        if time.monotonic() - self._flushed > BATCH_SECONDS:
+            self.flush()
+        try:
+            self._drain_blob()
+            while not self._stopping and self._wire.pending():
+                self._receive()
+        except Disconnected:
+            self._gone = True
+        return self._stopping or self._gone
+
+    def report(self, outcome: Outcome) -> None:
+        result = outcome.to_wire()
+        if isinstance(result, int):
+            if outcome.child is None:
+                self._results.append(result)
+            return
+        self._results.append(result)
+        self._size += len(str(result))
+        if self._size > BATCH_CHARACTERS or outcome.status != "unchanged":
+            self.flush()
+
+    def flush(self) -> None:
+        """A broken link is only noted, so that the resource in hand is finished."""
+        results, self._results, self._size = self._results, [], 0
+        self._flushed = time.monotonic()
+        if results and not self._gone:
+            try:
+                self._wire.send({"results": results})
+            except Disconnected:
+                self._gone = True
+
+    def finish(self) -> None:
+        self._drain_blob()
+        self.flush()
+
+    def blob(self, digest: str) -> Iterator[bytes]:
+        self._drain_blob()
+        self._wire.send({"blob": digest})
+        self._blob_unfinished = True
+        while self._blob_unfinished:
+            received = self._receive()
+            if isinstance(received, bytes):
+                yield received
+            elif received.get("blob_error"):
+                raise Failure(received["blob_error"])
+
+    def _drain_blob(self) -> None:
+        """Drops the rest of a blob whose reader gave up, as on a full disk."""
+        while self._blob_unfinished:
+            self._receive()
+
+    def _receive(self) -> dict[str, Any] | bytes:
+        try:
+            received = self._wire.receive_any(BLOB_SILENCE_SECONDS)
+        except Disconnected:
+            self._gone, self._blob_unfinished = True, False
+            raise
+        if isinstance(received, dict):
+            self._stopping = self._stopping or "stop" in received
+            self._blob_unfinished = self._blob_unfinished and "blob_error" not in received
+        return received
+
+    def _stop(self, *signal_arguments: object) -> None:
+        self._stopping = True

@@ -1,0 +1,243 @@
+"""Walks the steps in order: it alone skips, fixes, refreshes and reports.
+
+A plan and an apply take the same walk. They part only in `_make`, where a plan assumes a change
+and an apply fixes it, so the two cannot drift.
+"""
+
+from __future__ import annotations
+
+import time
+
+from pushcm.applier.outcome import Outcome, Remarks
+from pushcm.applier.resource import Change, Uncertain
+from pushcm.applier.state import timestamp
+from pushcm.applier.wire import Disconnected
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from pushcm.applier.controller import Controller
+    from pushcm.applier.host import Host
+    from pushcm.applier.resource import Resource
+    from pushcm.applier.steps import Step, Steps
+
+
+class Legacy:
+    """What a step leaves to all that depend on it. Each field is a resource's reference."""
+
+    def __init__(self, needs: Sequence[Legacy]) -> None:
+        self.failure: str | None = None
+        #: In a plan, a change that was not made; and a sweeping one.
+        self.unmade: str | None = None
+        self.sweeping: str | None = None
+        for need in needs:
+            self.failure = self.failure or need.failure
+            self.unmade = self.unmade or need.unmade
+            self.sweeping = self.sweeping or need.sweeping
+
+
+class Engine:
+    def __init__(self, steps: Steps, host: Host, controller: Controller) -> None:
+        self._steps = steps
+        self._host = host
+        self._journal = host.journal
+        self._controller = controller
+        self._legacies: list[Legacy] = []
+        #: By step: who notified it in this run, and who may have.
+        self._notified: dict[int, str] = {}
+        self._perhaps_notified: dict[int, str] = {}
+
+    def run(self) -> bool:
+        """Whether it reached the end, rather than being stopped."""
+        for step in self._steps.all:
+            self._legacies.append(Legacy([self._legacies[index] for index in step.needs]))
+            if step.resource and not step.excluded:
+                if self._controller.wants_stop():
+                    return False
+                if not self._take(step, step.resource):
+                    return False
+        return True
+
+    def _take(self, step: Step, resource: Resource) -> bool:
+        """Deals with a resource and its children. False if it was stopped among them."""
+        outcome = self._new_outcome(step)
+        reason = self._reason_to_skip(step)
+        if reason:
+            outcome.skip(reason)
+            self._controller.report(outcome)
+            return True
+        if step.deferred:
+            self._attempt(outcome, lambda: self._resolve_deferred(step, resource))
+        if not outcome.failed:
+            self._attempt(outcome, lambda: self._converge(step, resource, outcome))
+            self._refresh_if_due(step, resource, outcome)
+        self._conclude(step, outcome)
+        if not resource.overrides("children") or outcome.failed:
+            self._controller.report(outcome)
+            return True
+        return self._take_children(step, resource, outcome)
+
+    def _take_children(self, step: Step, resource: Resource, parent: Outcome) -> bool:
+        self._controller.report(parent)
+        listing = self._new_outcome(step, resource.ref)
+        stopped = []
+
+        def descend(maker: Resource) -> None:
+            for child in maker.children(self._host):
+                if self._controller.wants_stop():
+                    stopped.append(child)
+                    return
+                if self._take_child(step, child):
+                    descend(child)
+                self._host.remarks = listing.remarks
+
+        self._attempt(listing, lambda: descend(resource))
+        self._conclude(step, listing)
+        self._controller.report(listing)
+        return not stopped
+
+    def _take_child(self, step: Step, child: Resource) -> bool:
+        outcome = self._new_outcome(step, child.ref)
+        self._attempt(outcome, lambda: self._converge(step, child, outcome))
+        self._conclude(step, outcome)
+        self._controller.report(outcome)
+        return not outcome.failed
+
+    def _new_outcome(self, step: Step, child: str | None = None) -> Outcome:
+        legacy = self._legacies[step.index]
+        self._host.remarks = Remarks(legacy.unmade, legacy.sweeping)
+        return Outcome(step.index, self._host.remarks, child)
+
+    def _reason_to_skip(self, step: Step) -> str | None:
+        failure = self._legacies[step.index].failure
+        if failure:
+            reason = f"it depends on {failure}, which failed"
+        elif step.schedule and not self._is_scheduled(step, step.schedule):
+            reason = f"the schedule '{step.schedule['name']}' does not allow it now"
+        else:
+            return None
+        owed = step.key in self._journal.owed or step.index in self._notified
+        return f"{reason}; its refresh is still owed" if owed and not step.noop else reason
+
+    def _is_scheduled(self, step: Step, schedule: dict[str, object]) -> bool:
+        from pushcm.applier.timetable import allows
+
+        if not allows(schedule, time.time(), self._journal.checked.get(step.key)):
+            return False
+        if "period" in schedule and not self._host.planning:
+            self._journal.mark_checked(step.key)
+        return True
+
+    def _resolve_deferred(self, step: Step, resource: Resource) -> None:
+        from pushcm.applier.deferred import resolve
+
+        self._host.doubt(self._host.remarks.upstream)
+        given = resolve(step.deferred, self._steps.functions)
+        resource.parameters = resource.declare(resource.title, given).parameters
+
+    def _attempt(self, outcome: Outcome, action: Callable[[], None]) -> None:
+        """Whatever goes wrong fails this resource alone."""
+        try:
+            action()
+        except Disconnected:
+            raise
+        except Exception as problem:
+            outcome.fail(problem)
+            if isinstance(problem, Uncertain):
+                self._host.doubt(outcome.remarks.upstream or "an earlier change")
+            elif not outcome.remarks.doubt:
+                self._host.doubt()
+
+    def _converge(self, step: Step, resource: Resource, outcome: Outcome) -> None:
+        changes = list(resource.inspect(self._host))
+        if changes and step.noop:
+            outcome.changes = changes
+            outcome.skip("not changed, as it has noop => true")
+        elif changes:
+            self._make(step, changes, outcome)
+
+    def _refresh_if_due(self, step: Step, resource: Resource, outcome: Outcome) -> None:
+        """As in Puppet, it is tried even if the resource failed, and always counts as a change."""
+        cause = self._notified.get(step.index)
+        debt = self._journal.owed.get(step.key) if resource.overrides("refresh") else None
+        if debt and not cause:
+            cause = debt["cause"]
+            self._host.say(f"a refresh is owed since {timestamp(debt['time'])}, for {cause}")
+        possible_cause = self._perhaps_notified.get(step.index)
+        if not cause and not possible_cause:
+            return
+        if step.noop:
+            self._host.say("not refreshed, as it has noop => true")
+            return
+
+        def refresh() -> None:
+            action = resource.refresh(self._host, list(outcome.changes))
+            change = action or Change("refresh", None, "nothing to do")
+            change.before = cause or possible_cause
+            self._make(step, [change], outcome)
+
+        certainly_changed = bool(cause or (outcome.changes and not outcome.remarks.doubt))
+        self._attempt(outcome, refresh)
+        if not certainly_changed:
+            self._host.doubt(possible_cause)
+        elif not outcome.failed:
+            outcome.remarks.doubt = None
+        if not self._host.planning:
+            self._journal.settle([step.key])
+
+    def _make(self, step: Step, changes: Sequence[Change], outcome: Outcome) -> None:
+        if self._host.planning:
+            self._assume(step, changes, outcome)
+        else:
+            self._fix(step, changes, outcome)
+
+    def _assume(self, step: Step, changes: Sequence[Change], outcome: Outcome) -> None:
+        made = len(outcome.changes)
+        outcome.changes += changes
+        for number, change in enumerate(changes):
+            try:
+                if change.assume:
+                    change.assume()
+            except Exception:
+                if not (outcome.remarks.doubt or self._host.unsettled_by):
+                    del outcome.changes[made + number :]  # as an apply would stop here
+                raise
+
+    def _fix(self, step: Step, changes: Sequence[Change], outcome: Outcome) -> None:
+        subscribers = [each.key for each in self._steps.subscribers(step) if not each.noop]
+        debts = self._journal.owe(subscribers, step.ref)
+        self._journal.start_changing(outcome.child or step.ref)
+        self._controller.flush()
+        made = len(outcome.changes)
+        try:
+            for change in changes:
+                message = change.fix() if change.fix else None
+                outcome.changes.append(change)
+                if message and isinstance(message, str):
+                    self._host.say(message)
+        finally:
+            if any(change.sweeping for change in changes):
+                self._host.forget_after_sweeping()
+            if len(outcome.changes) > made:
+                self._journal.finish_changing(subscribers)
+            else:
+                self._journal.settle(debts)
+
+    def _conclude(self, step: Step, outcome: Outcome) -> None:
+        """Passes a resource's outcome, or its child's, on to the steps after it."""
+        legacy, status = self._legacies[step.index], outcome.status
+        if status == "failed":
+            legacy.failure = outcome.child or step.ref
+        if status in ("unchanged", "skipped") or (status == "failed" and not outcome.changes):
+            return
+        if step.noop:
+            return
+        notified = self._perhaps_notified if status == "uncertain" else self._notified
+        for subscriber in self._steps.subscribers(step):
+            notified.setdefault(subscriber.index, step.ref)
+        if self._host.planning:
+            legacy.unmade = step.ref
+            unknown = status == "uncertain" and not outcome.changes
+            if unknown or any(change.sweeping for change in outcome.changes):
+                legacy.sweeping = self._host.unsettled_by = step.ref

@@ -1,0 +1,1 @@
+"""The ways in which different systems do what a resource type asks."""

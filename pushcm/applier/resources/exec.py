@@ -1,0 +1,274 @@
+from __future__ import annotations
+
+import os
+import re
+import time
+
+from pushcm.applier.resource import (
+    Attribute,
+    Change,
+    Failure,
+    Invalid,
+    Resource,
+    absolute_path,
+    boolean,
+    integer,
+    list_of,
+    number,
+    text,
+)
+from pushcm.applier.runner import TimedOut
+from pushcm.applier.shell import invocation
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+    from pushcm.applier.host import Host
+    from pushcm.applier.resource import Action, Index, Reference
+    from pushcm.applier.runner import Completed
+
+    #: A line for the shell, or a program and its arguments.
+    Command = str | list[str]
+
+OUTPUT_KEPT = 1 << 16
+NOT_FOUND = 127
+
+
+def _command(value: Any) -> Command:
+    words = value if isinstance(value, list) else [value]
+    if not words or not all(isinstance(word, str) for word in words):
+        raise Invalid("must be a string or an array of strings")
+    return words if isinstance(value, list) else words[0]
+
+
+def _commands(value: Any) -> list[Command]:
+    return [_command(each) for each in (value if isinstance(value, list) else [value])]
+
+
+def _folders(value: Any) -> list[str]:
+    return [folder for entry in list_of(text)(value) for folder in entry.split(":")]
+
+
+def _variable(value: Any) -> str:
+    if not re.match(r"\w+=", text(value)):
+        raise Invalid("must hold settings of the form NAME=VALUE")
+    return text(value)
+
+
+def _umask(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch("0?[0-7]{1,4}", value):
+        raise Invalid("must be a string of octal digits, such as '022'")
+    return value
+
+
+class Exec(Resource):
+    """Runs a command, unless `refreshonly`, `creates`, `unless` or `onlyif` holds it back.
+
+    A refresh runs it again if the last three allow. Guards run in a plan too, so they must change
+    nothing. Standard input is empty, and a daemon that the command leaves is not waited for.
+    It comes after the catalog's `cwd`, `user`, and programs that are named by absolute paths.
+    """
+
+    type_name = "exec"
+    unique_names = False
+    attributes = {
+        "command": Attribute(
+            "A line for /bin/sh, or an array of a program and its arguments.",
+            _command,
+            namevar=True,
+        ),
+        "creates": Attribute("Do not run if one of these paths exists.", list_of(absolute_path)),
+        "unless": Attribute("Do not run if one of these commands returns 0.", _commands),
+        "onlyif": Attribute("Run only if all of these commands return 0.", _commands),
+        "refreshonly": Attribute("Run only on a refresh.", boolean, default=False),
+        "refresh": Attribute(
+            "What a refresh runs in place of `command`. As in Puppet, its failure fails nothing.",
+            _command,
+        ),
+        "path": Attribute("Where to find programs: folders, or a list with colons.", _folders),
+        "cwd": Attribute("The folder to run in."),
+        "environment": Attribute(
+            "More variables, as `NAME=VALUE`. `HOME`, `USER` and `LOGNAME` are otherwise unset.",
+            list_of(_variable),
+        ),
+        "user": Attribute("The user to run as, by name or number."),
+        "group": Attribute("The group to run as, by name or number."),
+        "umask": Attribute("The umask to run with.", _umask),
+        "returns": Attribute("The exit statuses of a success.", list_of(integer), default=[0]),
+        "timeout": Attribute(
+            "Seconds for each try or guard, after which its process group is killed; 0 for ever.",
+            number,
+            default=300,
+        ),
+        "tries": Attribute("How many times to try.", integer, default=1),
+        "try_sleep": Attribute("Seconds between tries.", number, default=0),
+        "logoutput": Attribute(
+            "When to report the output.",
+            values=("true", "false", "on_failure"),
+            default="on_failure",
+        ),
+        "provider": Attribute(
+            "With `posix` a command must start with a program; with `shell`, with anything.",
+            values=("posix", "shell"),
+            default="posix",
+        ),
+    }
+
+    def validate(self) -> None:
+        if self["tries"] < 1:
+            raise Invalid("'tries' must be 1 or more", "tries")
+        if self["try_sleep"] < 0:
+            raise Invalid("'try_sleep' cannot be negative", "try_sleep")
+        if self["provider"] == "shell" or "path" in self:
+            return
+        for attribute, command in self._all_commands():
+            if not _program(command).startswith("/"):
+                raise Invalid(
+                    f"'{attribute}' does not start with an absolute path, and there is no 'path'",
+                    attribute,
+                )
+
+    def autorequire(self, catalog: Index) -> Iterator[Reference]:
+        if "cwd" in self:
+            yield "file", self["cwd"]
+        if "user" in self and not self["user"].isdecimal():
+            yield "user", self["user"]
+        for attribute, command in self._all_commands():
+            line = command if isinstance(command, str) else command[0]
+            if attribute != "refresh":
+                yield from (("file", path) for path in re.findall(r"(?m)^/\S+", line))
+            if attribute == "command":
+                yield from (("file", path) for path in re.findall(r'(?m)^"([^"]+)"', line))
+
+    def inspect(self, host: Host) -> Iterator[Change]:
+        if not self["refreshonly"] and self._is_needed(host):
+            yield self._change(host, "returns", self["command"], lambda: self._run_main(host))
+
+    def refresh(self, host: Host, changes: Sequence[Change]) -> Change | None:
+        guarded = self["creates"] or self["unless"] or self["onlyif"]
+        if host.planning and changes and guarded:
+            return None  # the run that the plan left out is meant to satisfy them
+        if not self._is_needed(host):
+            return None
+        if "refresh" in self:
+            return self._change(host, "refresh", self["refresh"], lambda: self._run_refresh(host))
+        return self._change(host, "refresh", self["command"], lambda: self._run_main(host))
+
+    def _change(self, host: Host, property: str, command: Command, fix: Action) -> Change:
+        return Change(
+            property,
+            "notrun",
+            _shown(command),
+            fix,
+            assume=lambda: self._check_runnable(host, command),
+            sweeping=True,
+        )
+
+    def _all_commands(self) -> Iterator[tuple[str, Command]]:
+        for attribute in ("command", "refresh"):
+            if attribute in self:
+                yield attribute, self[attribute]
+        for attribute in ("unless", "onlyif"):
+            yield from ((attribute, command) for command in self[attribute] or ())
+
+    def _is_needed(self, host: Host) -> bool:
+        if self["creates"]:
+            if any(host.files.exists(path) for path in self["creates"]):
+                return False
+            host.doubt()
+        try:
+            if any(self._guard_passes(host, command) for command in self["unless"] or ()):
+                return False
+            return all(self._guard_passes(host, command) for command in self["onlyif"] or ())
+        except TimedOut:
+            limit = f"{self['timeout']:g} seconds"
+            host.warn("guard-timeout", f"a guard ran past {limit}, so the command was not run")
+            return False
+
+    def _guard_passes(self, host: Host, command: Command) -> bool:
+        if host.planning:
+            # A guard sees the real host, and not what the plan has assumed.
+            host.doubt(host.remarks.upstream or host.planned_path_in(_shown(command)))
+        return self._run(host, command).ok
+
+    def _run_main(self, host: Host) -> str | None:
+        completed = self._run(host, self["command"])
+        for _ in range(self["tries"] - 1):
+            if completed.status in self["returns"]:
+                break
+            time.sleep(self["try_sleep"])
+            completed = self._run(host, self["command"])
+        if completed.status in self["returns"]:
+            return self._output(completed) if self["logoutput"] == "true" else None
+        expected = " or ".join(map(str, self["returns"]))
+        output = "" if self["logoutput"] == "false" else self._output(completed)
+        raise Failure(f"the command {completed.ending} instead of {expected}\n{output}".rstrip())
+
+    def _run_refresh(self, host: Host) -> None:
+        completed = self._run(host, self["refresh"])
+        if completed.status not in self["returns"]:
+            host.warn("refresh-command-failed", f"the 'refresh' command {completed.ending}")
+
+    def _output(self, completed: Completed) -> str:
+        return "[output redacted]" if self.has_secret else completed.quoted()
+
+    def _run(self, host: Host, command: Command) -> Completed:
+        self._check_runnable(host, command)
+        environment: dict[str, str | None] = dict.fromkeys(("HOME", "USER", "LOGNAME"))
+        if "path" in self:
+            environment["PATH"] = ":".join(self["path"])
+        environment.update(setting.split("=", 1) for setting in self["environment"] or ())
+        if isinstance(command, str):
+            command, hidden = invocation(
+                command, secret=self.has_secret, keep_shell=self["provider"] == "shell"
+            )
+            environment.update(hidden)
+        completed = host.run(
+            command,
+            check=False,
+            env=environment,
+            cwd=self["cwd"],
+            user=self["user"],
+            group=self["group"],
+            umask=int(self["umask"], 8) if "umask" in self else None,
+            timeout=max(self["timeout"], 0),
+            merge_errors=True,
+            keep_locale=True,
+            limit=OUTPUT_KEPT,
+        )
+        if completed.status == NOT_FOUND:  # Puppet fails on it in a guard, and despite `returns`
+            raise Failure(f"a command was not found\n{self._output(completed)}".rstrip())
+        return completed
+
+    def _check_runnable(self, host: Host, command: Command) -> None:
+        """It looks through the plan's eyes, so that a plan fails only where an apply would."""
+        if "cwd" in self and not host.files.is_directory(os.path.abspath(self["cwd"])):
+            raise Failure(f"the working directory {self['cwd']} does not exist")
+        if "user" in self and host.accounts.uid(self["user"]) is None:
+            raise Failure(f"there is no user '{self['user']}'")
+        if "group" in self and host.accounts.gid(self["group"]) is None:
+            raise Failure(f"there is no group '{self['group']}'")
+        if self["provider"] == "shell":
+            return
+        program = _program(command)
+        for folder in self["path"] or ["/"]:
+            entry = host.files.stat(os.path.abspath(os.path.join(folder, program)))
+            if entry and entry.kind == "file" and entry.mode & 0o111:
+                return
+            if entry and program.startswith("/"):
+                raise Failure(f"'{program}' is not an executable file")
+        raise Failure(f"could not find the command '{program}'")
+
+
+def _program(command: Command) -> str:
+    """The first word as Puppet finds it: within quotes, or else up to the first space."""
+    if isinstance(command, list):
+        return command[0]
+    quoted = re.match(r""""([^"]+)"|'([^']+)'""", command)
+    return (quoted.group(1) or quoted.group(2)) if quoted else command.partition(" ")[0]
+
+
+def _shown(command: Command) -> str:
+    return command if isinstance(command, str) else " ".join(command)
