@@ -14,6 +14,7 @@ _DECLARED_IN = {
     "functions.messages": "alert crit debug emerg err fail info notice warning",
     "functions.files": "binary_file file find_file find_template generate module_directory",
     "functions.control": "assert_type break call getvar next puppetdb_query return",
+    "hiera.functions": "hiera hiera_array hiera_hash hiera_include lookup",
     "templates.epp": "epp inline_epp",
     "templates.erb": "inline_template template",
     "templates.jinja": "inline_jinja jinja",

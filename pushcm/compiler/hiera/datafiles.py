@@ -1,0 +1,64 @@
+"""YAML and JSON data files, each parsed once in a process."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+
+from pushcm.compiler.hiera.explanation import Found
+from pushcm.compiler.hiera.psych import Psych
+from pushcm.diagnostics import Location, error
+from pushcm.language.values import Key, Value
+from pushcm.site.documents import Document, parse_json, parse_yaml, read_text
+
+
+class DataFile:
+    def __init__(self, document: Document, json_text: str = "") -> None:
+        self.path = document.file
+        #: Whether the file holds something, but not a mapping. Puppet takes that for no data.
+        self.is_misshapen = not isinstance(document.value, dict | None)
+        self.data: dict[Value, Value] = document.value if type(document.value) is dict else {}
+        self._document = document
+        self._json_text = json_text
+        self._entries: dict[str, tuple[Found, bool]] = {}
+
+    def entry(self, key: str) -> tuple[Found, bool]:
+        """The value as written, and whether any of its text is to be interpolated or decrypted."""
+        if key not in self._entries:
+            found = Found(self.data[key], self.locate(key))
+            self._entries[key] = found, _needs_work(found.value, found.location)
+        return self._entries[key]
+
+    def locate(self, key: str) -> Location:
+        if not self._json_text:
+            return self._document.locate(self.data, key)
+        quoted = re.escape(json.dumps(key, ensure_ascii=False))
+        found = re.search(rf"{quoted}\s*:", self._json_text)
+        return Location(
+            self.path, self._json_text.count("\n", 0, found.start()) + 1 if found else 0
+        )
+
+
+def read_yaml_data(path: str) -> DataFile:
+    return DataFile(parse_yaml(read_text(Path(path)), path, Psych()))
+
+
+def read_json_data(path: str) -> DataFile:
+    text = read_text(Path(path))
+    if not isinstance(value := parse_json(text, path), dict):
+        raise error("hiera-data", "a JSON data file must hold an object", Location(path))
+    return DataFile(Document(path, value), text)
+
+
+def _needs_work(value: Value, location: Location | None) -> bool:
+    if isinstance(value, str):
+        return "%{" in value or "ENC[" in value
+    if isinstance(value, dict):
+        if any(key is None or (type(key) is Key and type(key.value) is not float) for key in value):
+            message = "a key inside this value is neither text nor a number"
+            hint = "put keys such as on, no, true and null in quotes"
+            raise error("hiera-data", message, location, hint=hint)
+        value = [*value, *value.values()]
+    # Every item is visited, so that a bad key is found wherever it is.
+    return isinstance(value, list) and sum(_needs_work(item, location) for item in value) > 0

@@ -1,0 +1,116 @@
+"""The places that a level of a hierarchy stands for: data files, and calls of backends."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from pushcm.compiler.hiera.backend_context import LookupContext, NotFound
+from pushcm.compiler.hiera.config import Level
+from pushcm.compiler.hiera.datafiles import DataFile
+from pushcm.compiler.hiera.explanation import Found
+from pushcm.compiler.hiera.eyaml import decrypt_value
+from pushcm.compiler.hiera.interpolation import interpolate
+from pushcm.compiler.hiera.keys import Segments
+from pushcm.compiler.hiera.search import Search
+from pushcm.diagnostics import Location, Note, PushcmError, error
+from pushcm.language.values import Value
+
+
+class Source:
+    """A path at which there is no file. Subclasses have data."""
+
+    exists = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        #: Every key that it has, or None if only asking can tell.
+        self.keys: Collection[Value] | None = ()
+
+    def get(self, search: Search, key: str, path: Segments) -> Found | None:
+        return None
+
+
+class FileSource(Source):
+    exists = True
+
+    def __init__(self, file: DataFile, eyaml_options: dict[str, Value] | None = None) -> None:
+        super().__init__(file.path)
+        self.keys = file.data
+        self._file = file
+        self._eyaml_options = eyaml_options
+
+    def get(self, search: Search, key: str, path: Segments) -> Found | None:
+        if key not in self._file.data:
+            return None
+        found, needs_work = self._file.entry(key)
+        if not needs_work:
+            return found
+        try:
+            if self._eyaml_options is None:
+                return Found(interpolate(found.value, search), found.location)
+            return Found(decrypt_value(found.value, self._eyaml_options, search), found.location)
+        except PushcmError as failure:
+            raise located(failure, found.location, f"in the value of '{key}'") from None
+
+
+class FunctionSource(Source):
+    """A module's backend at one path or URI. It lasts for one host's compile."""
+
+    exists = True
+
+    def __init__(self, level: Level, options: dict[str, Value], module: str | None) -> None:
+        super().__init__(options.get("path") or options.get("uri") or level.backend.function)
+        self.keys = None
+        self._level = level
+        self._options = options
+        self._module = module
+        self._place = Location(options["path"]) if "path" in options else level.location
+        self._backend_cache: dict[Value, Value] = {}
+        self._answers: dict[Segments, Found | None] = {}
+
+    def get(self, search: Search, key: str, path: Segments) -> Found | None:
+        if self._level.backend.kind == "lookup_key":
+            return self._ask(search, (key,), key)
+        if self._level.backend.kind == "data_dig":
+            found = self._ask(search, (key, *path), [key, *path])
+            return found and Found(_buried(found.value, path), self._place)
+        if not (found := self._ask(search, ())):
+            return None
+        if not isinstance(found.value, dict):
+            message = f"the data_hash function '{self._level.backend.function}' must return a hash"
+            raise error("hiera-backend", message, self._level.location)
+        if key not in found.value:
+            return None
+        return Found(interpolate(found.value[key], search), self._place)
+
+    def _ask(self, search: Search, question: Segments, *arguments: Value) -> Found | None:
+        if question not in self._answers:
+            function = self._level.backend.function
+            if not search.context.has_function(function):
+                message = f"no module has the Hiera backend '{function}'"
+                raise error("hiera-backend", message, self._level.location)
+            context = LookupContext(search, self._module, self._backend_cache)
+            try:
+                value = search.context.call(function, *arguments, self._options, context)
+                self._answers[question] = Found(value, self._place)
+            except NotFound:
+                self._answers[question] = None
+        return self._answers[question]
+
+
+def _buried(value: Value, path: Segments) -> Value:
+    """A value from which following `path` leads to the given one."""
+    for segment in reversed(path):
+        is_index = isinstance(segment, int) and 0 <= segment < 2**16
+        value = [*[None] * int(segment), value] if is_index else {segment: value}
+    return value
+
+
+def located(failure: PushcmError, location: Location | None, words: str) -> PushcmError:
+    """The failure at `location`, or with a note of it if the failure has a place already."""
+    problem = failure.diagnostic
+    if problem.location is None:
+        return PushcmError(problem._replace(location=location))
+    if problem.location == location or len(problem.notes) > 10:
+        return failure
+    return PushcmError(problem._replace(notes=(*problem.notes, Note(words, location))))
