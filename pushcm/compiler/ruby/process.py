@@ -104,7 +104,7 @@ class _Connection:
             self._socket.close()
             raise error(
                 "ruby-missing",
-                f"this file needs Ruby on the controller, and `ruby` cannot run: {problem.strerror}",
+                f"this file needs Ruby, and `ruby` cannot run here: {problem.strerror}",
                 needed_by,
                 hint="install it with `apt-get install ruby`, `dnf install ruby` or "
                 "`brew install ruby`; hosts do not need it",

@@ -18,7 +18,7 @@ from pushcm.compiler.world import StrPath, World
 from pushcm.diagnostics import Location, PushcmError, error
 from pushcm.language.regexes import compile_pattern
 from pushcm.language.values import Value
-from pushcm.version import __version__
+from pushcm.version import VERSION
 
 _CACHE_FORMAT = 1
 
@@ -82,7 +82,7 @@ class TypeReader:
     def _key(self, path: str, description: dict[str, Any]) -> str:
         from hashlib import sha256
 
-        digest = sha256(json.dumps([_CACHE_FORMAT, __version__, path, description]).encode())
+        digest = sha256(json.dumps([_CACHE_FORMAT, VERSION, path, description]).encode())
         for file in [path, *description["required"]]:
             digest.update(sha256(self._world.read_bytes(file)).digest())
         return digest.hexdigest()

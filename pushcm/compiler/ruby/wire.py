@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pushcm.language import values
 from pushcm.language.conversion import ruby_to_s
 from pushcm.language.types import ClassType, ResourceType, Type
 from pushcm.language.values import DEFAULT, Value
+
+if TYPE_CHECKING:
+    from pushcm.compiler.hiera.backend_context import LookupContext
 
 TAG = "__pushcm"
 _TAG_BYTES = TAG.encode()
@@ -137,6 +140,8 @@ def _describe(value: Value) -> tuple[str, dict[str, Value]]:
         case values.SemVer():
             parts = ("major", "minor", "patch", "prerelease", "build")
             return "SemVer", {part: getattr(value, part) for part in parts}
+        case values.Record(type_name="Puppet::LookupContext"):
+            return "LookupContext", {"level": cast("LookupContext", value).handle}
         case values.Record():
             return "Record", value.attributes
     return type(value).__name__, {}

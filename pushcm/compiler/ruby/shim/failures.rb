@@ -1,0 +1,69 @@
+# frozen_string_literal: true
+
+module Pushcm
+  # Exceptions on their way between Ruby and the compiler.
+  module Failures
+    # Marks an exception that began in the compiler, which raises the original if it comes back.
+    module FromCompiler
+      attr_accessor :pushcm_handle
+    end
+
+    # `return()` or the like, passing through. A plain `rescue` must not stop it.
+    class Unwinding < Exception; end
+
+    class << self
+      def from_compiler(handle, kind, message)
+        type = { 'error' => Puppet::ParseError, 'Break' => StopIteration }.fetch(kind, Unwinding)
+        type.new(message).extend(FromCompiler).tap { |error| error.pushcm_handle = handle }
+      end
+
+      # The fields of `Failure` in `failures.py`.
+      def describe(error)
+        {
+          'message' => message(error).dup.force_encoding(Encoding::UTF_8).scrub,
+          'place' => place(error),
+          'origin' => (error.pushcm_handle if error.is_a?(FromCompiler)),
+          'blames_caller' => complaint?(error) && !Requests.rendering?(error),
+          'hint' => hint(error)
+        }
+      end
+
+      private
+
+      def complaint?(error)
+        error.is_a?(Puppet::Error) || error.instance_of?(ArgumentError) || error.instance_of?(RuntimeError)
+      end
+
+      def message(error)
+        case error
+        when SystemStackError then 'Ruby ran out of stack: the recursion does not end'
+        when SystemExit then 'Ruby code called exit'
+        when SyntaxError then error.message[/syntax error, .*/] || error.message.lines.first.chomp
+        else error.message
+        end
+      end
+
+      def place(error)
+        lines = error.backtrace.to_a
+        lines = [error.message, *lines] if error.is_a?(SyntaxError)
+        places = lines.map { |line| line.match(/\A(.+?):(\d+)(:|\z)/) }.compact
+        found = places.find { |at| Loading.site_file?(at[1]) || Templates.file?(at[1]) }
+        [found[1], found[2].to_i] if found && found[1] != Templates::INLINE
+      end
+
+      def hint(error)
+        return "install the gem that provides '#{error.path}' on the controller" if error.is_a?(LoadError)
+        return unless error.is_a?(NameError)
+
+        receiver = error.receiver
+        if receiver.is_a?(Puppet::Parser::TemplateWrapper)
+          "a manifest's variable is written @#{error.name}" unless error.is_a?(NoMethodError)
+        elsif (receiver.is_a?(Module) ? receiver : receiver.class).name&.match?(/\A(Puppet|Facter)\b/)
+          'pushcm does not load Puppet, and stands in only for the parts that modules commonly use'
+        end
+      rescue ArgumentError # It has no receiver.
+        nil
+      end
+    end
+  end
+end

@@ -1,0 +1,128 @@
+# frozen_string_literal: true
+
+# What a version 3 backend, a class `Hiera::Backend::NAME_backend`, uses of the hiera gem.
+class Hiera
+  class Error < StandardError; end
+  class InvalidConfigurationError < Error; end
+
+  class << self
+    def debug(_message); end
+
+    def warn(message)
+      Puppet.warning(message)
+    end
+
+    def version
+      '3.10.0'
+    end
+  end
+
+  # The configuration file, with symbols for keys.
+  module Config
+    class << self
+      attr_accessor :all
+
+      def [](key)
+        all[key]
+      end
+
+      def include?(key)
+        all.include?(key)
+      end
+    end
+  end
+
+  class Filecache
+    def initialize
+      @files = {}
+    end
+
+    def read_file(path, expected_type = Object)
+      @files[path] ||= block_given? ? yield(File.read(path)) : File.read(path)
+      @files[path].is_a?(expected_type) ? @files[path] : raise(TypeError, "#{path} does not hold a #{expected_type}")
+    end
+
+    def read(path, expected_type = Object, _default = nil, &parse)
+      read_file(path, expected_type, &parse)
+    end
+  end
+
+  module Backend
+    class << self
+      attr_accessor :lookup_context
+
+      def datadir(backend, scope)
+        parse_string(Config[backend.to_sym].to_h.fetch(:datadir), scope)
+      end
+
+      def datafile(backend, scope, source, extension)
+        path = File.join(datadir(backend, scope), "#{source}.#{extension}")
+        path if File.exist?(path)
+      end
+
+      def datasources(scope, override = nil, hierarchy = nil)
+        [override, hierarchy || Config[:hierarchy] || 'common'].flatten.compact.each do |level|
+          source = parse_string(level, scope)
+          yield source unless source.empty? || source.match?(%r{\A/|//|/\z})
+        end
+      end
+
+      def datasourcefiles(backend, scope, extension, override = nil, hierarchy = nil)
+        datasources(scope, override, hierarchy) do |source|
+          path = datafile(backend, scope, source, extension)
+          yield source, path if path
+        end
+      end
+
+      def parse_answer(data, _scope, _extra_data = {}, _context = nil)
+        lookup_context.interpolate(data)
+      end
+      alias parse_string parse_answer
+
+      # `left` comes from the lower level.
+      def merge_answer(left, right, resolution_type = nil)
+        behavior = resolution_type.is_a?(Hash) ? resolution_type[:behavior] : Config[:merge_behavior]
+        raise Error, "pushcm has no '#{behavior}' merge for version 3 backends" unless [nil, 'native'].include?(behavior&.to_s)
+
+        left.merge(right)
+      end
+    end
+  end
+end
+
+module Pushcm
+  module Hiera3
+    @backends = {}
+
+    class << self
+      # The value in an array, which is empty if the backend lacks the key.
+      def lookup(scope, name, path, config, key, resolution_type, lookup_context)
+        outer = [Hiera::Config.all, Hiera::Backend.lookup_context]
+        Hiera::Config.all = symbolize(config)
+        Hiera::Backend.lookup_context = lookup_context
+        ask_backend(@backends[name] ||= create(name, path), [key, scope, nil, resolution_type&.to_sym])
+      ensure
+        Hiera::Config.all, Hiera::Backend.lookup_context = outer
+      end
+
+      private
+
+      def create(name, path)
+        Loading.run(path)
+        Hiera::Backend.const_get("#{name.capitalize}_backend").new
+      end
+
+      # A backend for Hiera 1 takes no context, and gives nil for a key that it lacks.
+      def ask_backend(backend, arguments)
+        return [backend.lookup(*arguments)].compact if backend.method(:lookup).arity == 4
+
+        catch(:no_such_key) { return [backend.lookup(*arguments, { recurse_guard: nil, order_override: nil })] }
+        []
+      end
+
+      def symbolize(value)
+        value.is_a?(Hash) ? value.to_h { |key, item| [key.to_s.delete_prefix(':').to_sym, symbolize(item)] } : value
+      end
+    end
+  end
+end

@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+module Pushcm
+  # The last argument of a Hiera backend. Its cache stays here, as it may hold any Ruby object.
+  class LookupContext < Held
+    @caches = Hash.new { |all, level| all[level] = {} }
+    @files = {}
+
+    class << self
+      attr_reader :caches, :files
+
+      def for(handle, attributes)
+        new(handle, 'Puppet::LookupContext', attributes)
+      end
+    end
+
+    %w[not_found interpolate environment_name module_name].each do |name|
+      define_method(name) { |*arguments| Pushcm.ask('lookup_context', self, name, arguments) }
+    end
+
+    def explain; end
+
+    def cache(key, value)
+      entries[key] = value
+    end
+
+    def cache_all(hash)
+      entries.merge!(hash)
+      nil
+    end
+
+    def cache_has_key(key)
+      entries.key?(key)
+    end
+
+    def cached_value(key)
+      entries[key]
+    end
+
+    def cached_entries(&block)
+      block ? entries.each_pair { |key, value| block.arity == 2 ? yield(key, value) : yield([key, value]) } : entries.each_pair
+    end
+
+    def cached_file_data(path)
+      LookupContext.files.fetch(path) do
+        text = File.read(path, encoding: Encoding::UTF_8)
+        LookupContext.files[path] = block_given? ? yield(text) : text
+      end
+    end
+
+    private
+
+    def entries
+      LookupContext.caches[level]
+    end
+  end
+end

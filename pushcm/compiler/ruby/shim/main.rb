@@ -1,0 +1,62 @@
+# frozen_string_literal: true
+
+# Usage: ruby main.rb SOCKET_FD LIBRARY...
+#
+# This process runs none of the site's code. It forks a child for each host, and between hosts
+# loads what the last child needed, so that the next one starts with it.
+
+require 'json'
+
+module Pushcm
+  SHIM = __dir__
+  SOCKET = IO.for_fd(Integer(ARGV.shift), 'r+b')
+  # The `lib` folders of the environment and of the modules.
+  LIBRARIES = ARGV.shift(ARGV.size).freeze
+  LIFELINE = $stdin.dup
+  LAST_WORDS = $stderr.dup
+end
+
+%w[
+  loading wire conversation failures requests values types errors puppet util resources scope
+  legacy_functions signatures functions templates lookup_context facter
+].each { |file| require "#{Pushcm::SHIM}/#{file}.rb" }
+
+module Pushcm
+  def self.main
+    SOCKET.sync = true
+    SOCKET.close_on_exec = true
+    $stdin.reopen(File::NULL)
+    $stderr.reopen(File::NULL, 'w')
+    loop do
+      _, worth_keeping = Wire.read
+      Loading.warm(*worth_keeping) if worth_keeping
+      supervise { serve_host }
+    end
+  end
+
+  # Runs the block in a fork. If the compiler goes away meanwhile, so does everything here.
+  def self.supervise
+    finished, running = IO.pipe
+    child = fork do
+      yield
+      exit!(0)
+    end
+    running.close
+    Process.kill('KILL', -Process.getpgrp) if IO.select([finished, LIFELINE])[0].include?(LIFELINE)
+    finished.close
+    _, status = Process.wait2(child)
+    return if status.success?
+
+    LAST_WORDS.puts(status.to_s.sub(/\Apid \d+ /, ''))
+    exit!(1)
+  end
+
+  def self.serve_host
+    $LOAD_PATH.concat(LIBRARIES)
+    Wire.write(['ready'])
+    Conversation.serve_until('end')
+    Wire.write(Loading.worth_keeping)
+  end
+end
+
+Pushcm.main

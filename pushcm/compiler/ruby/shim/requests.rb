@@ -1,0 +1,60 @@
+# frozen_string_literal: true
+
+module Pushcm
+  # What the compiler may request.
+  module Requests
+    # These run in a fork of their own, with no scope, so their answers can be kept for all hosts.
+    APART = %w[describe_type parse_title].freeze
+
+    @depth = 0
+
+    class << self
+      def serve(request, scope_handle, *arguments)
+        @depth += 1
+        result = public_send(request, Puppet::Parser::Scope.for(scope_handle), *arguments)
+        Puppet::Parser::Scope.report_changes
+        result
+      ensure
+        Puppet::Parser::Scope.forget_values if (@depth -= 1).zero?
+      end
+
+      def render(scope, path, source, variables)
+        Templates.render(scope, path, source, variables)
+      rescue StandardError => e
+        @failed_in_template = e
+        raise
+      end
+
+      def rendering?(error)
+        error.equal?(@failed_in_template)
+      end
+
+      def call_function(scope, name, path, arguments, block)
+        if path.end_with?("/puppet/parser/functions/#{name}.rb")
+          LegacyFunctions.call(scope, name, path, arguments, block)
+        else
+          Functions.load(name, path).call(scope, *arguments, &block)
+        end
+      end
+
+      def call_block(_scope, handle, arguments)
+        Wire.blocks[handle].call(*arguments)
+      end
+
+      def hiera3_lookup(scope, *arguments)
+        require "#{SHIM}/hiera3.rb"
+        Hiera3.lookup(scope, *arguments)
+      end
+
+      def describe_type(name, path)
+        require "#{SHIM}/resource_types.rb"
+        ResourceTypes.describe(name, path)
+      end
+
+      def parse_title(name, path, title)
+        require "#{SHIM}/resource_types.rb"
+        ResourceTypes.parse_title(name, path, title)
+      end
+    end
+  end
+end

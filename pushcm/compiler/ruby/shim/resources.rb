@@ -1,0 +1,171 @@
+# frozen_string_literal: true
+
+module Puppet
+  # A reference, or a copy of a resource as it was when it was asked for.
+  class Resource
+    attr_reader :type, :title, :tags
+
+    def self.type_and_title(type, title)
+      return [type.type, type.title] if type.is_a?(Resource)
+
+      reference = /\A([^\[\]]+)\[(.*)\]\z/m.match(type.to_s) unless title
+      raise ArgumentError, "No title provided and #{type.inspect} is not a valid resource reference" unless title || reference
+
+      type, title = reference.captures if reference
+      type = capitalize(type)
+      [type, type == 'Class' ? capitalize(title) : title]
+    end
+
+    def self.capitalize(name)
+      name.to_s.delete_prefix('::').split('::').map(&:capitalize).join('::')
+    end
+
+    # From the compiler's answer, which is nil if there is no such resource.
+    def self.found(answer)
+      answer && new(*answer)
+    end
+
+    def initialize(type, title = nil, parameters = {}, tags = [], virtual = false, exported = false)
+      @type, @title = Resource.type_and_title(type, title)
+      @parameters = Pushcm::LegacyFunctions.convert(parameters.compact)
+      @tags = tags
+      @virtual = virtual
+      @exported = exported
+    end
+
+    def ref
+      "#{type}[#{title}]"
+    end
+    alias to_s ref
+    alias inspect ref
+
+    def name
+      "#{type}/#{title}"
+    end
+
+    def [](parameter)
+      @parameters[parameter.to_s]
+    end
+
+    def to_hash
+      @parameters.transform_keys(&:to_sym)
+    end
+
+    def tagged?(*wanted)
+      wanted.any? { |tag| tags.include?(tag.to_s.downcase) }
+    end
+
+    def virtual?
+      @virtual
+    end
+    alias virtual virtual?
+
+    def exported?
+      @exported
+    end
+    alias exported exported?
+
+    def ==(other)
+      other.is_a?(Resource) && other.ref == ref
+    end
+    alias eql? ==
+
+    def hash
+      ref.hash
+    end
+  end
+
+  module Catalog
+    class << self
+      def resource(type, title = nil)
+        Resource.found(Pushcm.ask('find_resource', *Resource.type_and_title(type, title)))
+      end
+
+      def resources
+        Pushcm.ask('resources').map { |answer| Resource.found(answer) }
+      end
+
+      def classes
+        Pushcm.ask('classes')
+      end
+
+      def tags
+        Pushcm.ask('catalog_tags')
+      end
+
+      def name
+        Pushcm.ask('certname')
+      end
+
+      def environment
+        Environment.to_s
+      end
+    end
+  end
+
+  module Parser
+    Resource = Puppet::Resource
+
+    # `scope.compiler`, which also plays its node and its loaders.
+    module Compiler
+      Node = Struct.new(:name, :environment)
+
+      class << self
+        def catalog
+          Catalog
+        end
+
+        def environment
+          Environment
+        end
+
+        def node
+          Node.new(Catalog.name, Environment)
+        end
+
+        def topscope
+          Scope.for(nil)
+        end
+
+        def findresource(*reference)
+          Catalog.resource(*reference)
+        end
+
+        def resources
+          Catalog.resources
+        end
+
+        def loaders
+          self
+        end
+        alias private_environment_loader loaders
+        alias public_environment_loader loaders
+
+        def load(kind, name)
+          raise Error, "pushcm's loaders find functions only, not a #{kind}" unless kind == :function
+
+          ->(scope, *arguments, &block) { scope.call_function(name, arguments, &block) } if Pushcm.ask('has_function', name.to_s)
+        end
+      end
+    end
+
+    module Files
+      def self.find_template(name, _environment = nil)
+        Pushcm.ask('find_template', name)
+      end
+
+      def self.find_file(name, _environment = nil)
+        Pushcm.ask('find_file', name)
+      end
+    end
+  end
+
+  module Pops::Evaluator
+    module Runtime3ResourceSupport
+      # Its callers only pass the result to `findresource`, or compare it to a resource's type.
+      def self.find_resource_type_or_class(_scope, name)
+        Resource.capitalize(name)
+      end
+    end
+  end
+end
