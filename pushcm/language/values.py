@@ -52,6 +52,18 @@ def is_number(value: Value) -> bool:
     return isinstance(value, (int, float)) and value is not True and value is not False
 
 
+_ASCII_LOWER: Final = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+
+
+def ascii_lower(text: str) -> str:
+    """Puppet ignores the case of ASCII letters only."""
+    return text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
 class Rich:
     """A value with no plain Python form. Two are equal if their class and identity are."""
 
@@ -145,6 +157,12 @@ class Regexp(Rich):
 
     def __init__(self, source: str) -> None:
         self.source = source
+
+    @classmethod
+    def checked(cls, source: str) -> Regexp:
+        """A Regexp, or an error now if the source is not valid."""
+        regexes.compile_pattern(source)
+        return cls(source)
 
     def identity(self) -> Hashable:
         return self.source
@@ -254,18 +272,8 @@ class SemVerRange(Rich):
         return self.alternatives
 
 
-class URI(Rich):
-    __slots__ = ("text",)
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def identity(self) -> Hashable:
-        return self.text
-
-
 class Record(Rich):
-    """An instance of an Object type. `$value.name` reads `attributes["name"]`."""
+    """A value with named parts. `$value.name` reads `attributes["name"]`."""
 
     __slots__ = ()
 
@@ -289,19 +297,19 @@ class Record(Rich):
 class Deferred(Record):
     """A call of the function `name`, left for the host."""
 
-    __slots__ = ("arguments", "name")
+    __slots__ = ("_arguments", "name")
 
-    def __init__(self, name: str, arguments: list[Value]) -> None:
+    def __init__(self, name: str, arguments: list[Value] | None = None) -> None:
         self.name = name
-        self.arguments = arguments
+        self._arguments = arguments
+
+    @property
+    def arguments(self) -> list[Value]:
+        return self._arguments or []
 
     @property
     def attributes(self) -> dict[str, Value]:
-        return {"name": self.name, "arguments": self.arguments}
-
-    @property
-    def init_hash(self) -> dict[str, Value]:
-        return self.attributes if self.arguments else {"name": self.name}
+        return {"name": self.name, "arguments": self._arguments}
 
 
 class Error(Record):
@@ -323,7 +331,26 @@ class Error(Record):
             "kind": self.kind,
             "details": self.details,
             "issue_code": self.issue_code,
+            "message": self.msg,
         }
+
+    @property
+    def init_hash(self) -> dict[str, Value]:
+        return {name: value for name, value in super().init_hash.items() if name != "message"}
+
+
+class URI(Record):
+    """`rich.uris` makes these. `attributes` has each part, and a port even if it is implied."""
+
+    __slots__ = ("parts", "text")
+
+    def __init__(self, text: str, parts: dict[str, Value]) -> None:
+        self.text = text
+        self.parts = parts
+
+    @property
+    def attributes(self) -> dict[str, Value]:
+        return self.parts
 
 
 class Iterator(Rich):

@@ -1,0 +1,114 @@
+"""Values as text: by interpolation, and by Ruby's `to_s` and `inspect`, which functions expose."""
+
+from __future__ import annotations
+
+import re
+from binascii import b2a_base64
+from typing import Final
+
+from pushcm.language import values
+from pushcm.language.literals import escape_slashes, format_float, slashed
+from pushcm.language.types import infer
+from pushcm.language.values import Value, entries
+
+REDACTED: Final = "Sensitive [value redacted]"
+
+_MAY_NEED_ESCAPE: Final = re.compile(r'["\\]|#(?=[{$@])|[^ -~]')
+_ESCAPES: Final = dict(zip('"\\#\n\t\r\f\v\b\a\x1b', '"\\#ntrfvbae', strict=True))
+
+
+def to_string(value: Value) -> str:
+    """What `"${value}"` gives."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return "[" + ", ".join(map(to_string, value)) + "]"
+    if isinstance(value, dict):
+        pairs = (f"{to_string(key)} => {to_string(item)}" for key, item in entries(value))
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, values.Regexp):
+        return slashed(value.source)
+    return ruby_to_s(value)
+
+
+def ruby_to_s(value: Value) -> str:
+    match value:
+        case str():
+            return value
+        case bool():
+            return "true" if value else "false"
+        case int():
+            return int.__repr__(value)
+        case None:
+            return ""
+        case float():
+            return format_float(value)
+        case list() | dict():
+            return inspect(value)
+    return _rich_text(value)
+
+
+def _rich_text(value: Value) -> str:
+    match value:
+        case values.DEFAULT:
+            return "default"
+        case values.Sensitive():
+            return REDACTED
+        case values.Regexp():
+            return f"(?-mix:{escape_slashes(value.source)})"
+        case values.Binary():
+            return base64(value.data)
+        case values.SemVerRange() | values.URI():
+            return value.text
+        case values.TimeValue():
+            from pushcm.language.rich.times import time_text
+
+            return time_text(value)
+        case values.Record():
+            from pushcm.language.conversion.formats import format_value
+
+            return format_value(value)
+        case values.Iterator():
+            return f"{infer(value, 'generalized')}-Value"
+    return str(value)
+
+
+def base64(data: bytes) -> str:
+    return b2a_base64(data, newline=False).decode()
+
+
+def inspect(value: Value) -> str:
+    """Ruby's `inspect`. Where Ruby would show an object's address, this gives its text."""
+    match value:
+        case str():
+            return '"' + _MAY_NEED_ESCAPE.sub(_escape, value) + '"'
+        case list():
+            return "[" + ", ".join(map(inspect, value)) + "]"
+        case dict():
+            return "{" + ", ".join(f"{inspect(k)}=>{inspect(v)}" for k, v in entries(value)) + "}"
+        case None:
+            return "nil"
+        case values.DEFAULT:
+            return ":default"
+        case values.Regexp():
+            return slashed(value.source)
+        case values.Sensitive():
+            return f"#<{REDACTED}>"
+        case values.SemVerRange():
+            from pushcm.language.rich.versions import canonical_text
+
+            return canonical_text(value)
+    return ruby_to_s(value)
+
+
+def _escape(found: re.Match[str]) -> str:
+    import unicodedata
+
+    character, code = found[0], ord(found[0])
+    if character in _ESCAPES:
+        return "\\" + _ESCAPES[character]
+    if 0xDC80 <= code <= 0xDCFF:
+        return f"\\x{code - 0xDC00:02X}"
+    if code == 0x85 or unicodedata.category(character) not in ("Cc", "Cn", "Cs", "Zl", "Zp"):
+        return character
+    return f"\\u{code:04X}" if code <= 0xFFFF else f"\\u{{{code:X}}}"

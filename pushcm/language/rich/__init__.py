@@ -1,0 +1,1 @@
+"""How times, versions and URIs are read, written and compared."""

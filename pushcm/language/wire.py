@@ -1,0 +1,92 @@
+"""Values as JSON, in the form that Puppet gives the parameters of a catalog.
+
+What JSON cannot hold is an object whose `__ptype` names its type.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+from pushcm.diagnostics import error
+from pushcm.language import values
+from pushcm.language.conversion import new, ruby_to_s
+from pushcm.language.conversion.text import base64
+from pushcm.language.types import Type, TypeResolver, parse_type, reference_text, type_label
+from pushcm.language.values import Value, entries, make_hash, to_bytes
+
+TYPE_KEY: Final = "__ptype"
+VALUE_KEY: Final = "__pvalue"
+
+_WRITTEN_AS_TEXT: Final = (
+    values.Binary,
+    values.SemVer,
+    values.SemVerRange,
+    values.TimeValue,
+    values.URI,
+)
+
+
+def to_wire(value: Value) -> Any:
+    """A reference becomes its text, as in `File[/a]`, and so does not come back as a reference."""
+    if isinstance(value, str):
+        return value if value.isascii() else _string(value)
+    if value is None or isinstance(value, (int, float)):
+        return value
+    if isinstance(value, list):
+        return [to_wire(item) for item in value]
+    if isinstance(value, dict):
+        if all(isinstance(key, str) for key in value) and TYPE_KEY not in value:
+            return {key: to_wire(item) for key, item in value.items()}
+        pairs = [[to_wire(key), to_wire(item)] for key, item in entries(value)]
+        if all(isinstance(key, str) for key, _ in pairs) and TYPE_KEY not in value:
+            return dict(pairs)
+        return _tagged("Hash", [part for pair in pairs for part in pair])
+    return reference_text(value) or _rich(value)
+
+
+def _tagged(name: str, data: Any) -> dict[str, Any]:
+    return {TYPE_KEY: name, VALUE_KEY: data}
+
+
+def _string(text: str) -> Any:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return _tagged("Binary", base64(to_bytes(text)))
+    return text
+
+
+def _rich(value: Value) -> Any:
+    if isinstance(value, values.Sensitive):
+        return _tagged("Sensitive", to_wire(value.value))
+    if isinstance(value, _WRITTEN_AS_TEXT):
+        return _tagged(type(value).__name__, ruby_to_s(value))
+    if isinstance(value, values.Record):
+        return {TYPE_KEY: value.type_name} | {k: to_wire(v) for k, v in value.init_hash.items()}
+    if isinstance(value, values.Regexp):
+        return _tagged("Regexp", value.source)
+    if isinstance(value, Type):
+        return _tagged("Type", repr(value))
+    if value is values.DEFAULT:
+        return {TYPE_KEY: "Default"}
+    raise error("invalid-operand", f"a value of type {type_label(value)} cannot be in a catalog")
+
+
+def from_wire(data: Any, resolver: TypeResolver | None = None) -> Value:
+    if isinstance(data, list):
+        return [from_wire(item, resolver) for item in data]
+    if not isinstance(data, dict):
+        return data
+    fields = {key: from_wire(item, resolver) for key, item in data.items()}
+    match fields.pop(TYPE_KEY, None):
+        case None:
+            return fields
+        case "Default":
+            return values.DEFAULT
+        case "Hash":
+            flat = fields[VALUE_KEY]
+            return make_hash(zip(flat[::2], flat[1::2], strict=True))
+        case "Type":
+            return parse_type(fields[VALUE_KEY], resolver)
+        case name:
+            return new(parse_type(name, resolver), [fields.get(VALUE_KEY, fields)], resolver)
