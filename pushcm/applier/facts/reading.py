@@ -1,0 +1,60 @@
+"""Small readers and formats that the facts share. A file that is missing reads as empty."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MAX_FILE_BYTES = 4 * 2**20
+_PROGRAM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+
+
+def read(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return file.read(MAX_FILE_BYTES).decode("utf-8", "replace").strip()
+    except OSError:
+        return ""
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def assignments(text: str, separator: str = "=") -> dict[str, str]:
+    """Lines such as `NAME="value"`."""
+    pairs = (line.partition(separator) for line in text.splitlines() if line[:1] != "#")
+    return {name.strip(): value.strip().strip("\"'") for name, found, value in pairs if found}
+
+
+def is_installed(program: str) -> bool:
+    return any(os.path.exists(f"{folder}/{program}") for folder in _PROGRAM_FOLDERS)
+
+
+def present(values: dict[str, Any]) -> dict[str, Any]:
+    """Facter leaves out what it does not know."""
+    return {name: value for name, value in values.items() if value not in (None, "", {}, [])}
+
+
+def sizes(**amounts: int) -> dict[str, Any]:
+    """Each amount twice: `size` for people, and `size_bytes`."""
+    shown: dict[str, Any] = {}
+    for name, amount in amounts.items():
+        shown[name], shown[f"{name}_bytes"] = _for_people(amount), amount
+    return shown
+
+
+def _for_people(amount: float) -> str:
+    if amount < 1024:
+        return f"{amount} bytes"
+    for unit in ("KiB", "MiB", "GiB", "TiB", "PiB"):
+        amount /= 1024
+        if round(amount, 2) < 1024:
+            return f"{amount:.2f} {unit}"
+    return f"{amount / 1024:.2f} EiB"

@@ -1,0 +1,157 @@
+"""The controller's side of gathering facts: what to ask a host, and how to read its answer."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pushcm.applier.facts.external import DATA_SUFFIXES
+from pushcm.catalog import Data
+from pushcm.diagnostics import Diagnostic, PushcmError, error
+from pushcm.site.documents import Dialect, parse_json, parse_yaml, read_text
+
+#: Modules choose between old and new ways by these. They are the versions that pushcm follows.
+AGENT_FACTS: dict[str, Data] = {
+    "puppetversion": "7.23.0",
+    "clientversion": "7.23.0",
+    "facterversion": "4.3.0",
+    "rubyversion": "3.1.2",
+    "ruby": {"version": "3.1.2"},
+    "augeasversion": "1.14.0",
+    "augeas": {"version": "1.14.0"},
+    "clientnoop": False,
+}
+#: These are the controller's to say.
+RESERVED_NAMES = ("trusted", "facts", "server_facts")
+MAX_WARNINGS = 50
+
+
+class _FactsYaml(Dialect):
+    allows_repeats = True
+    ignores_later_documents = True
+
+
+@dataclass
+class FactRequest:
+    """Send `modules` and `plugins`, give `message` to the applier's `gather`, and `read` that."""
+
+    #: The facts of `MODULE_FACTS` that the site's modules define.
+    module_facts: list[str] = field(default_factory=list)
+    plugins: dict[str, Path] = field(default_factory=dict)
+    #: The modules' facts.d, by path: its programs in base64, and the text of its data files.
+    programs: dict[str, str] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def for_modules(cls, folders: Mapping[str, Path], skip: Collection[str] = ()) -> FactRequest:
+        """`folders` maps modules' names to their folders. `skip` names module facts to leave out."""
+        request = cls()
+        for module, folder in sorted(folders.items()):
+            request.module_facts += [name for name in _ported(module, folder) if name not in skip]
+            for path in _files(folder / "lib/pushcm/facts"):
+                if path.suffix == ".py" and not path.name.startswith("_"):
+                    name = re.sub(r"\W", "_", f"{module}__{path.stem}")
+                    request.plugins[f"pushcm_facts.{name}"] = path
+            for path in _files(folder / "facts.d"):
+                source = f"{module}/facts.d/{path.name}"
+                if path.suffix in DATA_SUFFIXES:
+                    request.texts[source] = read_text(path)
+                elif os.access(path, os.X_OK | os.R_OK):
+                    request.programs[source] = base64.b64encode(path.read_bytes()).decode()
+        return request
+
+    @property
+    def modules(self) -> list[str]:
+        return ["pushcm.applier.facts.modules"] if self.module_facts else []
+
+    @property
+    def message(self) -> dict[str, Any]:
+        plugins = {name: "/".join(path.parts[-5:]) for name, path in self.plugins.items()}
+        return {"module_facts": self.module_facts, "plugins": plugins, "programs": self.programs}
+
+    def read(self, answer: object, certname: str) -> tuple[dict[str, Data], list[Diagnostic]]:
+        """The host's facts, and what went wrong in gathering them."""
+        gathered, external, overrides, problems = _checked(answer)
+        facts = AGENT_FACTS | gathered
+        texts = self.texts | external
+        for source in _in_order(texts):
+            try:
+                facts |= _lower_names(_parse_external(source, texts[source]))
+            except PushcmError as problem:
+                problems.append(problem.diagnostic.headline())
+        facts |= _lower_names(overrides) | {"clientcert": certname}
+        warnings = [Diagnostic("fact-failed", text[:1000]) for text in problems[:MAX_WARNINGS]]
+        return {name: facts[name] for name in sorted(facts) if name not in RESERVED_NAMES}, warnings
+
+
+def _in_order(texts: dict[str, str]) -> list[str]:
+    """The modules' sources, then the host's own as it listed them. The last to give a name wins."""
+    from_modules = sorted(source for source in texts if not source.startswith("/"))
+    return from_modules + [source for source in texts if source.startswith("/")]
+
+
+def _files(folder: Path) -> list[Path]:
+    if not os.path.isdir(folder):
+        return []
+    return sorted(path for path in folder.glob("[!.]*") if path.is_file())
+
+
+def _ported(module: str, folder: Path) -> list[str]:
+    """A module of a well-known name may be the site's own, or a release without some fact."""
+    files = _files(folder / "lib/facter")
+    if not files:
+        return []
+    from pushcm.applier.facts.modules import MODULE_FACTS
+
+    ruby = "\n".join(map(read_text, files)) if module in MODULE_FACTS else ""
+    return [name for name in MODULE_FACTS.get(module, ()) if name in ruby]
+
+
+def _checked(answer: object) -> tuple[dict[str, Data], dict[str, str], dict[str, str], list[str]]:
+    match answer:
+        case {
+            "facts": dict(facts),
+            "external": dict(external),
+            "overrides": dict(overrides),
+            "warnings": list(warnings),
+        }:
+            if all(
+                isinstance(text, str)
+                for text in (*external.values(), *overrides.values(), *warnings)
+            ):
+                with suppress(PushcmError, RecursionError):  # too deep, or not a number
+                    return parse_json(json.dumps(facts), "facts"), external, overrides, [*warnings]
+    raise error("host-garbage", "the host sent facts that are not in the expected form")
+
+
+def _parse_external(source: str, text: str) -> dict[Any, Data]:
+    if source.endswith(".txt"):
+        return _parse_lines(text)
+    if not source.endswith(DATA_SUFFIXES):  # a program prints any of the three
+        with suppress(PushcmError):
+            return _parse_external(f"{source}.json", text)
+        with suppress(PushcmError):
+            if not re.match(r"\s*[\w.-]+=", text):  # `motd=Note: ...` would pass for YAML
+                return _parse_external(f"{source}.yaml", text)
+        return _parse_lines(text)
+    is_json = source.endswith(".json")
+    value = parse_json(text, source) if is_json else parse_yaml(text, source, _FactsYaml()).value
+    if value is not None and not isinstance(value, dict):
+        raise error("fact-failed", f"{source} does not hold a mapping of names to values")
+    return value or {}
+
+
+def _parse_lines(text: str) -> dict[str, Data]:
+    """As with Facter, spaces around the `=` belong to the name and the value."""
+    return dict(re.findall(r"^([^#=\n][^=\n]*)=([^\r\n]+)", text, re.MULTILINE))
+
+
+def _lower_names(facts: Mapping[Any, Data]) -> dict[str, Data]:
+    return {str(name).lower(): value for name, value in facts.items() if value is not None}
