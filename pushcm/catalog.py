@@ -64,6 +64,8 @@ class Catalog:
     exports: list[Resource] = field(default_factory=list)
     #: The place of each arrow and `require` call. The edge itself is in the resources' parameters.
     arrows: dict[Edge, Location] = field(default_factory=dict)
+    #: Each class that a class includes or declares, and where. Only containment gives an order.
+    includes: dict[Edge, Location] = field(default_factory=dict)
     #: The text of every decrypted or `Sensitive` value that the compile met.
     secrets: frozenset[str] = frozenset()
     warnings: list[Diagnostic] = field(default_factory=list)

@@ -32,7 +32,7 @@ def main(wire: Wire) -> None:
                 answer = _load(FACTS_MODULE).gather(request["request"])
                 facts = answer["facts"]
             elif request.get("do") == "run":
-                answer = _load(RUN_MODULE).run(request, request["facts"] or facts, wire)
+                answer = _load(RUN_MODULE).run(request, facts, wire)
             else:
                 continue  # a stop that came too late
         except Refusal as refusal:

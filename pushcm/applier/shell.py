@@ -4,10 +4,10 @@ from __future__ import annotations
 
 #: Without these a command is only words, and Puppet starts it with no shell around it.
 _SHELL_CHARACTERS = frozenset("*?{}[]<>()~&|\\$;'`\"\n#")
-_SHELL_WORDS = frozenset(
+_SHELL_WORDS = (
     "! . : alias bg break case cd command continue do done elif else esac eval exec exit export "
     "fc fg fi for getopts hash if in jobs read readonly return set shift then times trap type "
-    "ulimit umask unalias unset until wait while".split()
+    "ulimit umask unalias unset until wait while"
 )
 _HIDDEN_VARIABLE = "PUSHCM_COMMAND"
 
@@ -21,8 +21,8 @@ def invocation(
     secret travels in the environment, which other users cannot read as they can the arguments.
     """
     first = next(iter(line.split()), ":")
-    plain = _SHELL_CHARACTERS.isdisjoint(line) and first not in _SHELL_WORDS and "=" not in first
-    if plain and not keep_shell:
+    plain = first not in _SHELL_WORDS.split() and "=" not in first
+    if plain and _SHELL_CHARACTERS.isdisjoint(line) and not keep_shell:
         line = f"exec {line}"
     if not secret:
         return ["/bin/sh", "-c", line], {}

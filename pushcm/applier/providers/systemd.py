@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pushcm.applier.providers.services import BaseProvider, starts_at_boot
 from pushcm.applier.resource import Failure
 
@@ -17,7 +19,7 @@ _CACHE = "systemd units"
 _PROPERTIES = "Id,LoadState,ActiveState,UnitFileState,NeedDaemonReload"
 _UNIT_FOLDERS = ("/etc/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system")
 _WATCHED = (*_UNIT_FOLDERS, "/etc/init.d")
-_SUFFIXES = "service socket timer target path mount automount swap slice scope device".split()
+_SUFFIX = re.compile(r"\.(service|socket|timer|target|path|(auto)?mount|swap|slice|scope|device)$")
 #: The states for which `systemctl is-enabled` returns 0.
 _ENABLED = ("enabled", "enabled-runtime", "alias", "generated", "transient")
 #: Those that `enable` and `disable` cannot change.
@@ -136,7 +138,7 @@ class SystemdProvider(BaseProvider):
 
 
 def unit_name(name: str) -> str:
-    return name if name.rpartition(".")[2] in _SUFFIXES and "." in name else f"{name}.service"
+    return name if _SUFFIX.search(name) else f"{name}.service"
 
 
 def _show_all(host: Host) -> dict[str, Unit]:

@@ -1,0 +1,178 @@
+"""The controller's side of the conversation with one applier. See `pushcm.applier.main`.
+
+Facts cost one round trip and a run another, with one more for each large file that the host lacks.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from pushcm.applier import main as applier
+from pushcm.catalog import Data
+from pushcm.diagnostics import Diagnostic, PushcmError, error
+from pushcm.fleet.answers import Answers, diagnostic_from, expect, garbage
+from pushcm.fleet.results import HostResult, ResourceResult
+from pushcm.transport import Channel, Connector, Endpoint, Unreachable
+from pushcm.transport.facts import FactRequest
+
+if TYPE_CHECKING:
+    from pushcm.payload import Payload
+    from pushcm.site import Site
+
+FACTS_SECONDS = 300
+BLOB_CHUNK = 1 << 18
+#: A resource may read a file to compare it, to show it and to write it.
+FETCHES_PER_RESOURCE = 4
+
+
+class RunIdentity(NamedTuple):
+    """What a host's lock and journal say of a run."""
+
+    #: Unique, and safe as a file's name.
+    id: str
+    #: Who, as in `ada@laptop`.
+    user: str
+    commit: str | None = None
+
+
+class PreviousRun(NamedTuple):
+    """The host's last apply, in its own words."""
+
+    user: str
+    commit: str | None
+    time: float
+
+
+class HostSession:
+    def __init__(self, channel: Channel, name: str) -> None:
+        self._channel = channel
+        self._name = name
+        self._has_facts = False
+        self._running = False
+        self._stopping = False
+        #: Known after a run.
+        self.previous_run: PreviousRun | None = None
+
+    @classmethod
+    async def open(cls, connector: Connector, endpoint: Endpoint) -> HostSession:
+        """Raises `Unreachable`, or a plain `PushcmError` if sudo or Python fails."""
+        return cls(await connector.open(endpoint, applier.__name__), endpoint.name)
+
+    @property
+    def closed(self) -> bool:
+        return self._channel.closed
+
+    async def facts(self, site: Site | None) -> tuple[dict[str, Data], list[Diagnostic]]:
+        """The host's facts, with those of the site's modules, and warnings. Raises `PushcmError`."""
+        asked = FactRequest.for_modules(site.modules) if site else FactRequest()
+        try:
+            async with asyncio.timeout(FACTS_SECONDS):
+                await self._channel.send_modules(asked.modules, asked.plugins)
+                await self._channel.send({"do": "facts", "request": asked.message})
+                answer = await self._channel.receive()
+        except TimeoutError:
+            self.abort()
+            raise error("facts-timeout", f"no facts came in {FACTS_SECONDS} seconds") from None
+        self._has_facts = True
+        return asked.read(expect(answer.get("done"), dict, "facts"), self._name)
+
+    async def run(
+        self,
+        payload: Payload,
+        result: HostResult,
+        *,
+        dry_run: bool,
+        identity: RunIdentity,
+        on_result: Callable[[ResourceResult], None] | None = None,
+    ) -> None:
+        """Plans or applies. All that happens goes into `result` as it does, failures included."""
+        try:
+            if not self._has_facts:
+                await self.facts(None)
+            await self._channel.send_modules(
+                [applier.RUN_MODULE, *payload.modules], payload.plugins
+            )
+            if self._stopping:
+                raise error("interrupted", "stopped before the first resource")
+            request = {"payload": payload.message, "identity": identity._asdict()}
+            self._running = True
+            await self._channel.send({"do": "run", "dry_run": dry_run, **request})
+            await self._follow(payload, result, on_result)
+        except PushcmError as problem:
+            self.abort()
+            result.error = Answers(payload, result).redactor.diagnostic(problem.diagnostic)
+            result.unreachable = isinstance(problem, Unreachable)
+        finally:
+            self._running = False
+
+    async def stop(self) -> None:
+        """Makes `run` end once the current resource is finished."""
+        self._stopping = True
+        if self._running:
+            await self._channel.send({"stop": True})
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    def abort(self) -> None:
+        """Disconnects at once. The applier still finishes its current resource."""
+        self._channel.abort()
+
+    async def _follow(
+        self,
+        payload: Payload,
+        result: HostResult,
+        on_result: Callable[[ResourceResult], None] | None,
+    ) -> None:
+        answers = Answers(payload, result)
+        fetches: Counter[str] = Counter()
+        while True:
+            match await self._channel.receive():
+                case {"results": [_, *_] as results}:
+                    fetches.clear()
+                    for found in filter(None, map(answers.add, results)):
+                        if on_result:
+                            on_result(found)
+                case {"blob": str(digest)} if digest in payload.blobs:
+                    fetches[digest] += 1
+                    if fetches[digest] > FETCHES_PER_RESOURCE * len(payload.labels):
+                        raise garbage("endless requests for a file")
+                    await self._send_blob(digest, payload.blobs[digest])
+                case {"blob": _}:
+                    raise garbage("a request for a file that is not in its payload")
+                case {"refused": refusal}:
+                    raise PushcmError(diagnostic_from(refusal, answers.redactor))
+                case {"done": dict(ending)}:
+                    return self._conclude(ending, answers, result)
+                case _:
+                    raise garbage("a message that is no part of a run")
+
+    def _conclude(self, ending: dict[str, Data], answers: Answers, result: HostResult) -> None:
+        match ending.get("previous_run"):
+            case {"user": str(user), "commit": str() | None as commit, "time": float(time)}:
+                self.previous_run = PreviousRun(user[:200], commit and commit[:200], time)
+        if trouble := ending.get("journal_trouble"):
+            message = f"the host could not record this run: {expect(trouble, str, 'a message')}"
+            result.warnings.append(Diagnostic("journal-unwritten", message[:1000]))
+        if ending.get("finished") is not True:
+            raise error("interrupted", "stopped before the last resource")
+        answers.check_complete()
+
+    async def _send_blob(self, digest: str, path: Path) -> None:
+        checksum = hashlib.sha256()
+        try:
+            with path.open("rb") as file:
+                while chunk := file.read(BLOB_CHUNK):
+                    checksum.update(chunk)
+                    await self._channel.send_data(chunk)
+                    await asyncio.sleep(0)  # other hosts get their turn
+            changed = checksum.hexdigest() != digest
+            problem = f"the source {path.name} changed during the run" if changed else None
+        except OSError as failure:
+            problem = f"cannot read the source {path.name} on the controller: {failure.strerror}"
+        await self._channel.send({"blob_error": problem})
