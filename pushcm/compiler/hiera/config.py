@@ -168,7 +168,7 @@ def _old_level(name: str, backend: Entry, paths: Entry, options: dict[str, Value
         str(options.get("datadir", "hieradata")),
         places=tuple(item.text() for item in paths.items()),
         extension=f".{options.get('extension', backend_name)}",
-        options=options if backend_name == "eyaml" else {},
+        options=options,
     )
 
 

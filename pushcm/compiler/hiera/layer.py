@@ -12,7 +12,7 @@ from pushcm.compiler.hiera.keys import Segments
 from pushcm.compiler.hiera.merging import FIRST, Strategy
 from pushcm.compiler.hiera.places import HierarchyVariables, find_sources
 from pushcm.compiler.hiera.search import Search
-from pushcm.compiler.hiera.sources import Source, located
+from pushcm.compiler.hiera.sources import Query, Source, located
 from pushcm.diagnostics import PushcmError
 from pushcm.language.values import Value
 
@@ -48,12 +48,12 @@ class Layer:
         return False
 
     def find(self, search: Search, key: str, path: Segments, strategy: Strategy) -> Found | None:
-        view = self._current(search)
+        view, query = self._current(search), Query(key, path, strategy.name)
         if strategy is FIRST and search.steps is None:
-            return FIRST.search(view.present, lambda source: source.get(search, key, path))
+            return FIRST.search(view.present, lambda source: source.get(search, query))
 
         def in_source(level: Level, source: Source) -> Found | None:
-            found = source.get(search, key, path)
+            found = source.get(search, query)
             if search.steps is not None:
                 search.steps.append(self._step(level, source, found))
             return found

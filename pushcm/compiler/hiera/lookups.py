@@ -137,6 +137,10 @@ def _load(context: Context, file: str, layer: str | None) -> Config | None:
         hint = "to use it as the global layer, name it as 'hiera_config' in pushcm.yaml"
         Context(context.scope, Location(file)).warn("hiera-version-3", message, hint=hint)
         return None
+    for level in config.hierarchy if config and layer else ():
+        if level.backend.kind == "hiera3_backend":
+            message = "only the global layer can use a backend of Hiera 3"
+            raise error("invalid-setting", message, level.location)
     if config and config.default_hierarchy and layer != "module":
         place = config.default_hierarchy[0].location
         raise error("invalid-setting", "only a module can have a default_hierarchy", place)

@@ -40,14 +40,20 @@ class _Merging(Strategy):
         self, places: Sequence[_Place], look: Callable[[_Place], Found | None]
     ) -> Found | None:
         if len(places) == 1:
-            return look(places[0])
+            only = look(places[0])
+            return only and Found(self._alone(only.value), only.location)
         high = None
         for low in filter(None, map(look, places)):
             value = self._merge(high, low) if high else self._start(low.value)
             high = Found(value, (high or low).location)
         return high
 
+    def _alone(self, value: Value) -> Value:
+        """The form of a value from the only place that there is."""
+        return value
+
     def _start(self, value: Value) -> Value:
+        """The form of the first value found among several places."""
         return value
 
     def _merge(self, high: Found, low: Found) -> Value:
@@ -62,8 +68,11 @@ class _Merging(Strategy):
 class _Unique(_Merging):
     name = "unique"
 
+    def _alone(self, value: Value) -> Value:
+        return _unique(value) if isinstance(value, list) else value
+
     def _start(self, value: Value) -> Value:
-        return _unique(flatten([value]))
+        return flatten([value])
 
     def _merge(self, high: Found, low: Found) -> Value:
         if low.value is None or isinstance(low.value, dict):
@@ -107,7 +116,11 @@ class _Deep(_Merging):
         if low is None or low is False:
             return high
         if isinstance(high, dict):
-            return self._hashes(high, low) if isinstance(low, dict) else high or low
+            if isinstance(low, dict):
+                return self._hashes(high, low)
+            # It replaces the other value, and all but its first key are then merged with nothing.
+            pairs = list(high.items())
+            return self._hashes(dict(pairs[1:]), dict(pairs[:1])) or low
         if isinstance(high, list):
             return self._arrays(high, low)
         return "" if self._knocked_out(high) is not None else high

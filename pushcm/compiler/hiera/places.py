@@ -10,7 +10,7 @@ from pushcm.compiler.hiera.config import EYAML, JSON_DATA, YAML_DATA, Config, Le
 from pushcm.compiler.hiera.datafiles import read_json_data, read_yaml_data
 from pushcm.compiler.hiera.interpolation import interpolate, read_dotted, sent_by_host
 from pushcm.compiler.hiera.search import Search
-from pushcm.compiler.hiera.sources import FileSource, FunctionSource, Source
+from pushcm.compiler.hiera.sources import FileSource, FunctionSource, Source, Version3Source
 from pushcm.diagnostics import Location, error
 from pushcm.language.values import Value, entries
 
@@ -55,11 +55,16 @@ class HierarchyVariables:
 def find_sources(
     config: Config, level: Level, module: str | None, variables: HierarchyVariables
 ) -> list[Source]:
-    if level.backend.kind == "hiera3_backend" or level.backend.function == "hocon_data":
+    if level.backend.function in ("hocon", "hocon_data"):
         message = f"the Hiera backend '{level.backend.function}' is not supported"
         hint = "use YAML, JSON or eyaml, or a data_hash or lookup_key function of a module"
         raise error("unsupported", message, hint=hint)
     options = variables.fill(level.options) if level.options else {}
+    if level.backend.kind == "hiera3_backend":
+        name, section = level.backend.function, {"datadir": _datadir(config, level, variables)}
+        paths = [path.removesuffix(f".{name}") for path in variables.fill(list(level.places))]
+        settings = {"backends": [name], "hierarchy": paths, name: options | section}
+        return [Version3Source(level, settings)]
     if level.place_kind not in (None, "uri"):
         paths = _paths(level, _datadir(config, level, variables), variables)
         return [_at_path(path, level, options, module, variables.context) for path in paths]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import Literal, NamedTuple
 
 from pushcm.compiler.hiera.backend_context import LookupContext, NotFound
 from pushcm.compiler.hiera.config import Level
@@ -15,6 +16,16 @@ from pushcm.compiler.hiera.search import Search
 from pushcm.diagnostics import Location, Note, PushcmError, error
 from pushcm.language.values import Value
 
+_RESOLUTIONS: dict[str, Literal["array", "hash"] | None] = {"first": None, "unique": "array"}
+
+
+class Query(NamedTuple):
+    key: str
+    #: The rest of a dotted key, which only a `data_dig` backend follows by itself.
+    path: Segments
+    #: The merge strategy's name, as a version 3 backend merges by itself.
+    merge: str
+
 
 class Source:
     """A path at which there is no file. Subclasses have data."""
@@ -26,7 +37,7 @@ class Source:
         #: Every key that it has, or None if only asking can tell.
         self.keys: Collection[Value] | None = ()
 
-    def get(self, search: Search, key: str, path: Segments) -> Found | None:
+    def get(self, search: Search, query: Query) -> Found | None:
         return None
 
 
@@ -39,8 +50,8 @@ class FileSource(Source):
         self._file = file
         self._eyaml_options = eyaml_options
 
-    def get(self, search: Search, key: str, path: Segments) -> Found | None:
-        if key not in self._file.data:
+    def get(self, search: Search, query: Query) -> Found | None:
+        if (key := query.key) not in self._file.data:
             return None
         found, needs_work = self._file.entry(key)
         if not needs_work:
@@ -68,7 +79,8 @@ class FunctionSource(Source):
         self._backend_cache: dict[Value, Value] = {}
         self._answers: dict[Segments, Found | None] = {}
 
-    def get(self, search: Search, key: str, path: Segments) -> Found | None:
+    def get(self, search: Search, query: Query) -> Found | None:
+        key, path, _ = query
         if self._level.backend.kind == "lookup_key":
             return self._ask(search, (key,), key)
         if self._level.backend.kind == "data_dig":
@@ -96,6 +108,29 @@ class FunctionSource(Source):
             except NotFound:
                 self._answers[question] = None
         return self._answers[question]
+
+
+class Version3Source(Source):
+    """A Ruby class of Hiera 3, which is given the configuration and walks the hierarchy itself."""
+
+    exists = True
+
+    def __init__(self, level: Level, config: dict[str, Value]) -> None:
+        super().__init__(level.backend.function)
+        self.keys = None
+        self._config = config
+        self._place = level.location
+        self._backend_cache: dict[Value, Value] = {}
+
+    def get(self, search: Search, query: Query) -> Found | None:
+        from pushcm.compiler.ruby import hiera3
+
+        resolution = _RESOLUTIONS.get(query.merge, "hash")
+        context = LookupContext(search, None, self._backend_cache)
+        found = hiera3.lookup(
+            search.context, self.name, self._config, query.key, context, resolution
+        )
+        return Found(found[0], self._place) if found else None
 
 
 def _buried(value: Value, path: Segments) -> Value:
