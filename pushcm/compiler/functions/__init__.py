@@ -14,6 +14,20 @@ _DECLARED_IN = {
     "functions.messages": "alert crit debug emerg err fail info notice warning",
     "functions.files": "binary_file file find_file find_template generate module_directory",
     "functions.control": "assert_type break call getvar next puppetdb_query return",
+    "functions.chaining": "convert_to lest then unwrap with",
+    "functions.collections": "dig empty flatten get join keys length size unique values",
+    "functions.digests": "digest fqdn_rand md5 sha1 sha256",
+    "functions.iteration": (
+        "all any each filter group_by index map partition reduce reverse_each slice step"
+    ),
+    "functions.numbers": "abs ceiling floor round",
+    "functions.ordering": "compare max min sort versioncmp",
+    "functions.patterns": "match regsubst split",
+    "functions.scanf": "scanf",
+    "functions.strings": (
+        "camelcase capitalize chomp chop downcase lstrip rstrip shellquote strip upcase"
+    ),
+    "functions.trees": "tree_each",
     "hiera.functions": "hiera hiera_array hiera_hash hiera_include lookup",
     "templates.epp": "epp inline_epp",
     "templates.erb": "inline_template template",
