@@ -68,7 +68,7 @@ class HostSession:
         return self._channel.closed
 
     async def facts(self, site: Site | None) -> tuple[dict[str, Data], list[Diagnostic]]:
-        """The host's facts, with those of the site's modules, and warnings. Raises `PushcmError`."""
+        """The facts, with those of the site's modules, and warnings. Raises `PushcmError`."""
         asked = FactRequest.for_modules(site.modules) if site else FactRequest()
         try:
             async with asyncio.timeout(FACTS_SECONDS):

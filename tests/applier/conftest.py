@@ -1,0 +1,1 @@
+from tests.support.applier import applier  # noqa: F401

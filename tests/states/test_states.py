@@ -1,0 +1,73 @@
+"""pushcm leaves a host as Puppet did, and its plan changes nothing and foretells the apply."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.states.case import DEBIAN_MODULES, HOST, TIMEOUT, load_cases
+from tests.support.applier import mispredictions
+
+#: These do no work of their own, so pushcm may leave them out of its report.
+OPTIONAL_TYPES = ("Anchor", "Concat_file", "Concat_fragment", "Filebucket", "Resources", "Schedule")
+
+
+@pytest.fixture
+def lab(case, make_lab):
+    if case.debian_modules and not DEBIAN_MODULES.is_dir():
+        pytest.skip("needs Debian's puppet-module-* packages")
+    made = make_lab(systemd=case.systemd)
+    yield made
+    made.down()
+
+
+def pushcm(command, site, lab):
+    """The exit status, each resource's status, and the output."""
+    program = [sys.executable, "-c", "from pushcm.cli import main; main()", command, HOST]
+    options = ["--site", site, "--ssh-config", lab.ssh_config, "--format", "json"]
+    done = subprocess.run(
+        [*program, *options, "--detailed-exitcodes"],
+        input="",
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT,
+    )
+    assert done.stdout.startswith("{"), done.stderr
+    host = json.loads(done.stdout)["hosts"][HOST]
+    resources = host.get("resources") or []
+    remarks = [f"{each['ref']}: {each['message']}" for each in resources if each.get("message")]
+    statuses = {each["ref"]: each["status"] for each in resources}
+    return done.returncode, statuses, "\n".join([host.get("error", ""), *remarks])
+
+
+def disagreements(allowed, statuses):
+    return [
+        f"{ref}: Puppet {' or '.join(options)}, pushcm {statuses.get(ref)}"
+        for ref, options in allowed.items()
+        if statuses.get(ref) not in options
+        and (ref in statuses or ref.partition("[")[0] not in OPTIONAL_TYPES)
+    ]
+
+
+@pytest.mark.parametrize("case", load_cases(), ids=lambda case: case.name)
+def test_host_ends_as_under_puppet(case, lab, tmp_path):
+    record = case.record()
+    assert record, f"run: python -m tests.states.record {case.name}"
+    for path, data in case.site().items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_bytes(data)
+    host = lab.host(HOST)
+    case.set_up(host)
+
+    _, planned, plan_output = pushcm("plan", tmp_path, lab)
+    assert case.state(host) == record["start"]
+
+    for expected in record["runs"]:
+        status, applied, output = pushcm("apply", tmp_path, lab)
+        refused = expected["exit"] == 1  # Puppet reports on no part of such a catalog
+        assert refused or not disagreements(expected["resources"], applied), output
+        assert case.state(host) == expected["state"], output
+        assert status == expected["exit"], output
+        if expected is record["runs"][0]:
+            assert not mispredictions(planned, applied), plan_output
