@@ -30,10 +30,12 @@ class SelectOptions(OptionGroup):
         list[str] | None, option("--skip-tags", "A,B", "No resources that have one of these tags.")
     ] = None
     only: Annotated[
-        str | None, option("--only", "REF", "Only this resource or class, with what it needs.")
+        list[str] | None,
+        option("--only", "REF", "Only this resource or class, with what it needs."),
     ] = None
 
     def __post_init__(self) -> None:
+        self.only = self.only or []
         self.tags, self.skip_tags = (
             [tag.strip() for given in lists or () for tag in given.split(",") if tag.strip()]
             for lists in (self.tags, self.skip_tags)

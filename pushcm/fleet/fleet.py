@@ -63,7 +63,7 @@ class Fleet:
     def connections(self) -> Connections:
         from pushcm.fleet.connections import Connections
 
-        return Connections(self.site, self.options, self.progress)
+        return Connections(self.site, self.options, self.progress, self.stopping)
 
     def select(self, targets: str | Iterable[str]) -> list[Host]:
         hosts = self.site.inventory.select(targets, self.options.admits_unlisted_hosts)

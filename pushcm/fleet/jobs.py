@@ -11,6 +11,7 @@ from pushcm.compiler import Compiler
 from pushcm.diagnostics import Diagnostic, PushcmError
 from pushcm.fleet.questions import Answer, Question, RecordingView
 from pushcm.fleet.spool import Packed
+from pushcm.payload import catalog_warnings
 from pushcm.site import Node, Site
 
 T = TypeVar("T")
@@ -46,6 +47,7 @@ def run_job(compiler: Compiler, job: Job[Any]) -> Outcome[Any]:
         catalog = compiler.compile(node, fleet)
         outcome.exports, outcome.warnings = catalog.exports, catalog.warnings
         if job.finish:
+            catalog.warnings += catalog_warnings(catalog)
             outcome.product = Packed(job.finish(catalog, compiler.site))
     except PushcmError as failure:
         outcome.error = failure.diagnostic

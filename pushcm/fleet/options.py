@@ -35,7 +35,7 @@ class Options:
 
     tags: Sequence[str] = ()
     skip_tags: Sequence[str] = ()
-    only: str | None = None
+    only: Sequence[str] = ()
 
     @property
     def admits_unlisted_hosts(self) -> bool:
