@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pushcm.cli import catalogs, demo, hosts, push
+from pushcm.cli import catalogs, demo, hosts, init, modules, push
 from pushcm.cli.options import with_groups_expanded
 from pushcm.diagnostics import PushcmError
 from pushcm.version import VERSION
@@ -20,6 +20,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "exports": catalogs.exports,
     "facts": hosts.facts,
     "inventory": hosts.inventory,
+    "init": init.init,
+    "modules": modules.modules,
     "demo": demo.demo,
 }
 

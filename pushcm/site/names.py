@@ -22,8 +22,12 @@ _LETTERS = re.compile(r"[a-z](?::[a-z])?|[A-Z](?::[A-Z])?")
 _DIGITS = re.compile(r"([0-9]{1,18})")
 
 
+def is_host_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
 def checked_name(name: str, location: Location | None = None, kind: str = "host") -> str:
-    if not _NAME.fullmatch(name):
+    if not is_host_name(name):
         hint = "use letters, digits, '.', '_' and '-', and start with a letter or a digit"
         if "[" in name:
             hint = "a range is written as in web[01:20]"
