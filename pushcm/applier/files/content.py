@@ -11,7 +11,10 @@ class Content:
     """`chunks` gives the bytes from the start each time that it is called."""
 
     def __init__(
-        self, size: int, chunks: Callable[[], Iterable[bytes]], sha256: str | None = None
+        self,
+        size: int,
+        chunks: Callable[[], Iterable[bytes]],
+        digests: dict[str, str] | None = None,
     ) -> None:
         self.size = size
         self.chunks = chunks
@@ -19,7 +22,9 @@ class Content:
         self.data: bytes | None = None
         #: The time to give a copy, where that is how the next run knows it to be up to date.
         self.mtime: float | None = None
-        self._digests = {"sha256": sha256} if sha256 else {}
+        #: Whether reading it is a download, which is not done only to show it.
+        self.remote = False
+        self._digests = digests or {}
 
     @classmethod
     def of(cls, data: bytes | Content) -> Content:
@@ -41,6 +46,10 @@ class Content:
                 state.update(chunk)
             self._digests[algorithm] = state.hexdigest()
         return self._digests[algorithm]
+
+    def summary(self) -> str:
+        """What a report says in place of the content."""
+        return "a download" if self.remote else "{sha256}" + self.digest()
 
     def equals(self, other: Content) -> bool:
         # Files in /proc and /sys give a size that is not their content's.

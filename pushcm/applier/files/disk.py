@@ -109,6 +109,11 @@ class DiskFiles(Files):
             if mode is not None:
                 _set_mode(place, entry, mode)
 
+    def set_label(self, path: str, label: str) -> None:
+        with Place(self.resolve(path)) as place:
+            pinned = b"/proc/self/fd/%d/%s" % (place.folder, place.name)
+            os.setxattr(pinned, "security.selinux", label.encode() + b"\0", follow_symlinks=False)
+
     def remove(self, path: str) -> None:
         self._remove_resolved(self.resolve(path))
 

@@ -55,6 +55,10 @@ class PlannedFiles(Files):
         path = self._locate(path, True)
         return self._contents.get(path) or super().content(path)
 
+    def guarded_content(self, path: str) -> Content:
+        planned = self._contents.get(self.resolve(path, follow=True))
+        return planned or super().guarded_content(path)
+
     def planned_paths(self) -> Collection[str]:
         return self._entries.keys()
 
@@ -121,13 +125,6 @@ class PlannedFiles(Files):
     def _inspect_link(self, path: str) -> tuple[str, int, Entry]:
         folder = self._existing(os.path.dirname(path))
         return self.readlink(path), self._existing(path).uid, folder
-
-    def _read_resolved(self, path: str) -> bytes:
-        if path in self._contents:
-            return self._contents[path].read()
-        if path in self._made:
-            raise failure(errno.EISDIR, path)
-        return super()._read_resolved(path)
 
     def _locate(self, path: str, follow: bool) -> str:
         return self._resolve("", path, follow, [path], guarded=False) or "/"

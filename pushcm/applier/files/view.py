@@ -84,7 +84,13 @@ class Files:
         """
         if self.stat(path) is None:
             return None
-        return decode(self._read_resolved(self.resolve(path, follow=True)))
+        return decode(self.guarded_content(path).read())
+
+    def guarded_content(self, path: str) -> Content:
+        """As `content`, for a file that exists and is to be copied to where a user may read it."""
+        path = self.resolve(path, follow=True)
+        entry = self._lstat_resolved(path)
+        return Content(entry.size if entry else 0, lambda: self._read_resolved(path))
 
     def write_text(
         self,
@@ -134,6 +140,9 @@ class Files:
     ) -> None:
         """Changes owner, group or mode. A link has no mode."""
         raise NotImplementedError
+
+    def set_label(self, path: str, label: str) -> None:
+        """Changes the SELinux label, which a plan does not track."""
 
     def remove(self, path: str) -> None:
         """Removes a file, a link or an empty directory."""
@@ -216,9 +225,9 @@ class Files:
                 raise failure(errno.EAGAIN, path, "The link changed while it was being read")
             return decode(target), before.st_uid, Entry.of(os.fstat(place.folder))
 
-    def _read_resolved(self, path: str) -> bytes:
+    def _read_resolved(self, path: str) -> Iterator[bytes]:
         with Place(path) as place:
-            return b"".join(chunks_of(place.open(READ), path))
+            yield from chunks_of(place.open(READ), path)
 
     def _remove_resolved(self, path: str) -> None:
         raise NotImplementedError

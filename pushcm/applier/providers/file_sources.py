@@ -1,0 +1,169 @@
+"""What a file's `content` or `source` stands for: a node of the payload, or a path on the host."""
+
+from __future__ import annotations
+
+from pushcm.applier.files.content import Content
+from pushcm.applier.resource import Failure
+from pushcm.applier.text import encode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+    from pushcm.applier.files.entry import Entry
+    from pushcm.applier.host import Host
+
+#: How much of a file the `lite` checksums read.
+LITE_BYTES = 512
+
+
+class Source:
+    """A file, a directory or a link to copy. What it does not know is `None`."""
+
+    kind = "file"
+    target = ""
+    uid: int | None = None
+    gid: int | None = None
+    mode: int | None = None
+    mtime: float | None = None
+    ctime: float | None = None
+
+    def content(self) -> Content:
+        raise NotImplementedError
+
+    def entries(self) -> dict[str, Source]:
+        return {}
+
+    def head_digest(self) -> str:
+        return head_digest(self.content())
+
+    def is_copied_to(self, entry: Entry, content: Content, checksum: str) -> bool:
+        """Whether a file is up to date, by the measure that `checksum` names."""
+        if checksum in ("mtime", "ctime"):
+            mine = self.mtime if checksum == "mtime" else self.ctime
+            return int(entry.mtime if checksum == "mtime" else entry.ctime) >= int(mine or 0)
+        if checksum.endswith("lite"):
+            return head_digest(content) == self.head_digest()
+        return content.equals(self.content())
+
+
+class PackedSource(Source):
+    """A node, as `pushcm.payload.sources` describes them."""
+
+    def __init__(self, node: dict[str, Any], host: Host) -> None:
+        self._node, self._host = node, host
+        self.kind, self.target = node.get("kind", "file"), node.get("target", "")
+        self.uid, self.gid, self.mode = node.get("uid"), node.get("gid"), node.get("mode")
+        self.mtime = self.ctime = node.get("mtime")
+
+    def content(self) -> Content:
+        node = self._node
+        if "text" in node:
+            return Content.of(encode(node["text"]))
+        if "base64" in node:
+            from binascii import a2b_base64
+
+            return Content.of(a2b_base64(node["base64"]))
+        if "fragments" in node:
+            return Content.of(b"".join(map(self._fragment, node["fragments"])))
+        digest = node["sha256"]
+        blob = Content(node["size"], lambda: self._host.blob(digest))
+        return verified(blob, "sha256", digest, "the source changed during the run")
+
+    def entries(self) -> dict[str, Source]:
+        nodes = self._node.get("entries", {})
+        return {name: PackedSource(node, self._host) for name, node in nodes.items()}
+
+    def head_digest(self) -> str:
+        return self._node.get("head") or super().head_digest()
+
+    def _fragment(self, sources: Sequence[Any]) -> bytes:
+        data = next(existing_sources(sources, self._host, follow=True)).content().read()
+        unended = self._node["ensure_newline"] and not data.endswith(b"\n")
+        return data + b"\n" if unended else data
+
+
+class LocalSource(Source):
+    def __init__(self, path: str, entry: Entry, host: Host, follow: bool) -> None:
+        self._path, self._host, self._follow = path, host, follow
+        self.kind, self.uid, self.gid, self.mode = entry.kind, entry.uid, entry.gid, entry.mode
+        self.mtime, self.ctime = entry.mtime, entry.ctime
+        if entry.kind == "link":
+            self.target = host.files.readlink(path)
+
+    @classmethod
+    def at(cls, path: str, host: Host, follow: bool) -> LocalSource | None:
+        entry = host.files.stat(path) if follow else host.files.lstat(path)
+        return cls(path, entry, host, follow) if entry else None
+
+    def content(self) -> Content:
+        content = self._host.files.content(self._path)
+        if content is None:
+            raise Failure(f"the source {self._path} has gone")
+        return content
+
+    def entries(self) -> dict[str, Source]:
+        names = self._host.files.listdir(self._path) if self.kind == "directory" else []
+        found = (
+            (name, self.at(f"{self._path}/{name}", self._host, self._follow)) for name in names
+        )
+        return {name: source for name, source in found if source}
+
+
+def existing_sources(sources: Sequence[Any], host: Host, follow: bool) -> Iterator[Source]:
+    """Those of a `source` parameter that exist, looked for one at a time. None is a failure."""
+    missing = []
+    for source in sources:
+        found = _open(source, host, follow)
+        if isinstance(found, str):
+            missing.append(found)
+        else:
+            yield found
+    if len(missing) == len(sources):
+        raise Failure(f"the source does not exist: {', '.join(missing)}")
+
+
+def _open(source: Any, host: Host, follow: bool) -> Source | str:
+    """The source, or else its name."""
+    if isinstance(source, dict):
+        if source["kind"] == "refused":
+            raise Failure(source["reason"])
+        return source["reason"] if source["kind"] == "missing" else PackedSource(source, host)
+    if source.startswith("puppet:"):
+        raise Failure(f"{source} was not known before the run, so it was not sent")
+    if source.startswith("http"):
+        from pushcm.applier.providers.file_http import web_source
+
+        return web_source(source)
+    path: str = source
+    if source.startswith("file:"):
+        path = "/" + source.split("/", 3 if source.startswith("file://") else 1)[-1]
+    doubt_after_sweeping(host)
+    return LocalSource.at(path.rstrip("/") or "/", host, follow) or path
+
+
+def verified(content: Content, algorithm: str, digest: str, complaint: str) -> Content:
+    """The same content, but that reading it to its end fails if it has another digest."""
+
+    def chunks() -> Iterator[bytes]:
+        import hashlib
+
+        state = hashlib.new(algorithm)
+        for chunk in content.chunks():
+            state.update(chunk)
+            yield chunk
+        if state.hexdigest() != digest:
+            raise Failure(f"{complaint}: its {algorithm} is {state.hexdigest()}, not {digest}")
+
+    return Content(content.size, chunks, {algorithm: digest})
+
+
+def head_digest(content: Content) -> str:
+    return Content.of(next(iter(content.chunks()), b"")[:LITE_BYTES]).digest()
+
+
+def doubt_after_sweeping(host: Host) -> None:
+    """Marks a plan's answer as uncertain if a command or package that it needs has not run."""
+    if host.remarks.sweeping_upstream:
+        host.doubt(host.remarks.sweeping_upstream)
