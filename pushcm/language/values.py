@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
 from pushcm.language import regexes
 
@@ -255,21 +255,27 @@ class SemVer(Rich):
         return f"{self.major}.{self.minor}.{self.patch}{prerelease}{build}"
 
 
-#: One condition on a version, such as `(">=", SemVer(1, 0, 0))`.
-Comparator: TypeAlias = tuple[str, SemVer]
+class Limit(NamedTuple):
+    version: SemVer
+    inclusive: bool
+
+
+class Interval(NamedTuple):
+    """The versions between two limits. None is no limit."""
+
+    low: Limit | None
+    high: Limit | None
 
 
 class SemVerRange(Rich):
-    """The versions that meet every comparator of at least one of the alternatives."""
+    __slots__ = ("intervals", "text")
 
-    __slots__ = ("alternatives", "text")
-
-    def __init__(self, text: str, alternatives: tuple[tuple[Comparator, ...], ...]) -> None:
+    def __init__(self, text: str, intervals: tuple[Interval, ...]) -> None:
         self.text = text
-        self.alternatives = alternatives
+        self.intervals = intervals
 
     def identity(self) -> Hashable:
-        return self.alternatives
+        return self.intervals
 
 
 class Record(Rich):
@@ -351,6 +357,10 @@ class URI(Record):
     @property
     def attributes(self) -> dict[str, Value]:
         return self.parts
+
+    def identity(self) -> Hashable:
+        host, path = self.parts["host"] or "", self.parts["path"] or "/"
+        return tuple((self.parts | {"host": host.lower(), "path": path}).values())
 
 
 class Iterator(Rich):

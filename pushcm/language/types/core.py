@@ -109,6 +109,10 @@ _BY_NAME: Final[dict[str, Type]] = {
         objects.RuntimeType(),
         objects.SensitiveType(),
         objects.TypeSetType(),
+        # For the signatures of Hiera's backends.
+        objects.ObjectType("Puppet::LookupContext"),
+        _CoreAlias("Puppet::LookupKey", lambda: RICH_DATA_KEY),
+        _CoreAlias("Puppet::LookupValue", lambda: RICH_DATA),
         DATA,
         DEFERRED,
         ERROR,

@@ -1,0 +1,143 @@
+"""`new` for binaries, times, versions, URIs and objects."""
+
+from __future__ import annotations
+
+import binascii
+import math
+import time
+from typing import Final
+
+from pushcm.diagnostics import error
+from pushcm.language import values
+from pushcm.language.conversion.signatures import bind
+from pushcm.language.types import ObjectType, assert_instance
+from pushcm.language.types.objects import Instance
+from pushcm.language.values import DEFAULT, NANOSECONDS, Value, is_number, keys, to_bytes
+
+_FORMATS: Final = "Variant[String[2], Array[String[2], 1]]"
+_UNITS: Final = {
+    "days": 86_400 * NANOSECONDS,
+    "hours": 3_600 * NANOSECONDS,
+    "minutes": 60 * NANOSECONDS,
+    "seconds": NANOSECONDS,
+    "milliseconds": 1_000_000,
+    "microseconds": 1_000,
+    "nanoseconds": 1,
+}
+
+
+def binary(arguments: list[Value]) -> values.Binary:
+    parameters = {
+        "value": "Variant[String, Array[Integer[0, 255]]]",
+        "format": "Enum['%b', '%u', '%B', '%s', '%r']",
+    }
+    source, encoding = bind("Binary", arguments, parameters, by_name=True)
+    if isinstance(source, list):
+        return values.Binary(bytes(source))
+    if encoding in ("%s", "%r"):
+        return values.Binary(to_bytes(source))
+    if encoding == "%u":
+        source = source.replace("-", "+").replace("_", "/") + "=" * (-len(source) % 4)
+    try:
+        if encoding == "%b":
+            return values.Binary(binascii.a2b_base64(to_bytes(source) + b"=="))
+        return values.Binary(binascii.a2b_base64(to_bytes(source), strict_mode=True))
+    except binascii.Error:
+        raise error("invalid-conversion", "the string is not valid Base64") from None
+
+
+def _as_list(formats: Value) -> list[str] | None:
+    return [formats] if isinstance(formats, str) else formats
+
+
+def _is_seconds(arguments: list[Value]) -> bool:
+    return len(arguments) == 1 and is_number(arguments[0]) and math.isfinite(arguments[0])
+
+
+def timestamp(arguments: list[Value]) -> values.Timestamp:
+    from pushcm.language.rich.timestamp_parsing import parse_timestamp
+
+    if not arguments:
+        return values.Timestamp(time.time_ns())
+    if _is_seconds(arguments):
+        return values.Timestamp(int(arguments[0] * NANOSECONDS))
+    parameters = {"string": "String[1]", "format": _FORMATS, "timezone": "String[1]"}
+    text, formats, timezone = bind("Timestamp", arguments, parameters, by_name=True)
+    return parse_timestamp(text, _as_list(formats), timezone)
+
+
+def timespan(arguments: list[Value]) -> values.Timespan:
+    from pushcm.language.rich.timespans import parse_timespan
+
+    if _is_seconds(arguments):
+        return values.Timespan(int(arguments[0] * NANOSECONDS))
+    first = arguments[0] if arguments else None
+    if isinstance(first, str) or (isinstance(first, dict) and "string" in first):
+        parameters = {"string": "String[1]", "format": _FORMATS}
+        text, formats = bind("Timespan", arguments, parameters, by_name=True)
+        return parse_timespan(text, _as_list(formats))
+    parameters = dict.fromkeys(_UNITS, "Integer") | {"negative": "Boolean"}
+    required = 0 if isinstance(first, dict) else 4
+    *counts, negative = bind("Timespan", arguments, parameters, required=required, by_name=True)
+    total = sum(unit * (count or 0) for unit, count in zip(_UNITS.values(), counts, strict=True))
+    return values.Timespan(-total if negative else total)
+
+
+def version(arguments: list[Value]) -> values.SemVer:
+    from pushcm.language.rich.versions import parse_version
+
+    if len(arguments) == 1 and isinstance(arguments[0], str):
+        return parse_version(arguments[0])
+    parameters = dict.fromkeys(("major", "minor", "patch"), "Integer[0]")
+    parameters |= dict.fromkeys(("prerelease", "build"), "String[1]")
+    parts = bind("SemVer", arguments, parameters, required=3, by_name=True)
+    return parse_version(str(values.SemVer(*parts)))
+
+
+def version_range(arguments: list[Value]) -> values.SemVerRange:
+    from pushcm.language.rich.versions import parse_range
+
+    if len(arguments) == 1 and isinstance(arguments[0], str) and arguments[0]:
+        return parse_range(arguments[0])
+    limit = "Variant[Default, SemVer]"
+    parameters = {"min": limit, "max": limit, "exclude_max": "Boolean"}
+    least, most, exclude_max = bind("SemVerRange", arguments, parameters, by_name=True)
+    limits = {">=": least, "<" if exclude_max else "<=": most}
+    text = " ".join(f"{symbol}{it}" for symbol, it in limits.items() if it not in (None, DEFAULT))
+    return parse_range(text or "*")
+
+
+def uri(arguments: list[Value]) -> values.URI:
+    from pushcm.language.rich import uris
+
+    if arguments and isinstance(arguments[0], dict):
+        parameters = dict.fromkeys(uris.PARTS, "Optional[String]") | {
+            "port": "Optional[Integer[0]]"
+        }
+        parts = bind("URI", arguments, parameters, required=0, by_name=True)
+        return uris.parse_uri(uris.join(dict(zip(uris.PARTS, parts, strict=True))))
+    return uris.parse_uri(*bind("URI", arguments, {"uri": "String[1]"}))
+
+
+def record(type_: ObjectType, arguments: list[Value]) -> values.Record:
+    declared = type_.attributes
+    subject = f"{type_.name}.new"
+    first = arguments[0] if len(arguments) == 1 else None
+    if isinstance(first, dict) and all(isinstance(k, str) and k in declared for k in keys(first)):
+        given = first
+    elif declared and len(arguments) <= len(declared):
+        in_order = sorted(declared, key=lambda name: declared[name].has_default)
+        given = dict(zip(in_order, arguments, strict=False))
+    elif arguments or type_.name == "Object":
+        raise error("invalid-conversion", f"{subject} takes at most {len(declared)} arguments")
+    else:
+        given = {}
+    attributes = {}
+    for name, attribute in declared.items():
+        if name not in given and not attribute.has_default:
+            raise error("invalid-conversion", f"{subject} expects a value for '{name}'")
+        attributes[name] = given.get(name, attribute.default)
+        assert_instance(f"{subject} parameter '{name}'", attribute.type, attributes[name])
+    if type_.name == "Deferred":
+        return values.Deferred(**attributes)
+    return values.Error(**attributes) if type_.name == "Error" else Instance(type_, attributes)
