@@ -1,0 +1,72 @@
+"""Drives the real transport, with an applier that runs whatever code a test gives it."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from pushcm.diagnostics import PushcmError
+from pushcm.transport import Connector, Endpoint
+
+ENTRY = {"probe_entry": Path(__file__).with_name("probe_entry.py")}
+LOCALHOST = Endpoint("localhost")
+
+
+async def open_probe(connector, endpoint):
+    return await connector.open(endpoint, "probe_entry", ENTRY)
+
+
+@asynccontextmanager
+async def probe(endpoint=LOCALHOST, **settings):
+    connector = Connector(**settings)
+    try:
+        yield await open_probe(connector, endpoint)
+    finally:
+        await connector.close()
+
+
+async def evaluate(channel, code):
+    await channel.send({"code": code})
+    return (await channel.receive())["answer"]
+
+
+def visit_all(endpoints, code="answer = os.uname().nodename", **settings):
+    """Each host's answer or its error, with all visited at once through one connector."""
+
+    async def visit_one(connector, endpoint):
+        try:
+            channel = await open_probe(connector, endpoint)
+            answer = await evaluate(channel, code)
+        except PushcmError as problem:
+            return problem
+        await channel.close()
+        return answer
+
+    async def run():
+        connector = Connector(**settings)
+        try:
+            return await asyncio.gather(*(visit_one(connector, each) for each in endpoints))
+        finally:
+            await connector.close()
+
+    return asyncio.run(run())
+
+
+def visit(endpoint, *code, **settings):
+    return visit_all([endpoint], *code, **settings)[0]
+
+
+def code_of(outcome):
+    """An error's code. Anything else is given back, to show in the failed assertion."""
+    return outcome.diagnostic.code if isinstance(outcome, PushcmError) else outcome
+
+
+class Typist:
+    """Stands for the person at the terminal."""
+
+    def __init__(self, *answers):
+        self.answers = list(answers)
+        self.prompts = []
+
+    def __call__(self, prompt):
+        self.prompts.append(prompt)
+        return self.answers.pop(0)
