@@ -44,6 +44,12 @@ class OctalInteger(int):
     __slots__ = ()
 
 
+class ByteString(str):
+    """A String that a Ruby function made from bytes. A catalog holds it as a Binary."""
+
+    __slots__ = ()
+
+
 def is_integer(value: Value) -> bool:
     return isinstance(value, int) and value is not True and value is not False
 

@@ -5,6 +5,7 @@ What JSON cannot hold is an object whose `__ptype` names its type.
 
 from __future__ import annotations
 
+import re
 from typing import Any, Final
 
 from pushcm.diagnostics import error
@@ -17,6 +18,7 @@ from pushcm.language.values import Value, entries, make_hash, to_bytes
 TYPE_KEY: Final = "__ptype"
 VALUE_KEY: Final = "__pvalue"
 
+_STRAY_BYTE: Final = re.compile("[\udc80-\udcff]")
 _WRITTEN_AS_TEXT: Final = (
     values.Binary,
     values.SemVer,
@@ -29,7 +31,7 @@ _WRITTEN_AS_TEXT: Final = (
 def to_wire(value: Value) -> Any:
     """A reference becomes its text, as in `File[/a]`, and so does not come back as a reference."""
     if isinstance(value, str):
-        return value if value.isascii() else _string(value)
+        return value if type(value) is str and value.isascii() else _string(value)
     if value is None or isinstance(value, (int, float)):
         return value
     if isinstance(value, list):
@@ -49,9 +51,7 @@ def _tagged(name: str, data: Any) -> dict[str, Any]:
 
 
 def _string(text: str) -> Any:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
+    if isinstance(text, values.ByteString) or _STRAY_BYTE.search(text):
         return _tagged("Binary", base64(to_bytes(text)))
     return text
 

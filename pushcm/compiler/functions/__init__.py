@@ -16,6 +16,7 @@ _DECLARED_IN = {
     "functions.control": "assert_type break call getvar next puppetdb_query return",
     "functions.chaining": "convert_to lest then unwrap with",
     "functions.collections": "dig empty flatten get join keys length size unique values",
+    "functions.conversions": "new sprintf strftime type",
     "functions.digests": "digest fqdn_rand md5 sha1 sha256",
     "functions.iteration": (
         "all any each filter group_by index map partition reduce reverse_each slice step"
