@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pushcm.applier.outcome import Outcome
     from pushcm.applier.wire import Wire
 
-#: Results are held back for at most this long, or until a change is about to be made.
+#: Results are held back for at most this long, and never across a change.
 BATCH_SECONDS = 0.2
 BATCH_CHARACTERS = 1 << 19
 #: A controller that sends no part of a blob for this long is taken to be gone.
@@ -24,8 +24,9 @@ BLOB_SILENCE_SECONDS = 120
 
 
 class Controller:
-    def __init__(self, wire: Wire) -> None:
+    def __init__(self, wire: Wire, *, planning: bool) -> None:
         self._wire = wire
+        self._planning = planning
         self._results: list[int | dict[str, Any]] = []
         self._size = 0
         self._flushed = time.monotonic()
@@ -33,8 +34,10 @@ class Controller:
         self._gone = False
         self._blob_unfinished = False
         # Handlers, as a command would inherit an ignored signal.
-        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._stop)
+        self._former_handlers = {
+            number: signal.signal(number, self._stop)
+            for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+        }
 
     def wants_stop(self) -> bool:
         """Asked between resources. A controller that is gone wants that too."""
@@ -56,7 +59,7 @@ class Controller:
             return
         self._results.append(result)
         self._size += len(str(result))
-        if self._size > BATCH_CHARACTERS or outcome.status != "unchanged":
+        if self._size > BATCH_CHARACTERS or (outcome.changes and not self._planning):
             self.flush()
 
     def flush(self) -> None:
@@ -70,6 +73,8 @@ class Controller:
                 self._gone = True
 
     def finish(self) -> None:
+        for number, handler in self._former_handlers.items():
+            signal.signal(number, handler)
         self._drain_blob()
         self.flush()
 

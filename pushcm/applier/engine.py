@@ -52,11 +52,10 @@ class Engine:
         """Whether it reached the end, rather than being stopped."""
         for step in self._steps.all:
             self._legacies.append(Legacy([self._legacies[index] for index in step.needs]))
-            if step.resource and not step.excluded:
-                if self._controller.wants_stop():
-                    return False
-                if not self._take(step, step.resource):
-                    return False
+            if step.resource is None or step.excluded:
+                continue
+            if self._controller.wants_stop() or not self._take(step, step.resource):
+                return False
         return True
 
     def _take(self, step: Step, resource: Resource) -> bool:
@@ -173,9 +172,10 @@ class Engine:
 
         def refresh() -> None:
             action = resource.refresh(self._host, list(outcome.changes))
-            change = action or Change("refresh", None, "nothing to do")
-            change.before = cause or possible_cause
-            self._make(step, [change], outcome)
+            if action or not outcome.changes:
+                change = action or Change("refresh", None, "nothing to do")
+                change.before = cause or possible_cause
+                self._make(step, [change], outcome)
 
         certainly_changed = bool(cause or (outcome.changes and not outcome.remarks.doubt))
         self._attempt(outcome, refresh)
@@ -188,11 +188,11 @@ class Engine:
 
     def _make(self, step: Step, changes: Sequence[Change], outcome: Outcome) -> None:
         if self._host.planning:
-            self._assume(step, changes, outcome)
+            self._assume(changes, outcome)
         else:
             self._fix(step, changes, outcome)
 
-    def _assume(self, step: Step, changes: Sequence[Change], outcome: Outcome) -> None:
+    def _assume(self, changes: Sequence[Change], outcome: Outcome) -> None:
         made = len(outcome.changes)
         outcome.changes += changes
         for number, change in enumerate(changes):
@@ -229,9 +229,7 @@ class Engine:
         legacy, status = self._legacies[step.index], outcome.status
         if status == "failed":
             legacy.failure = outcome.child or step.ref
-        if status in ("unchanged", "skipped") or (status == "failed" and not outcome.changes):
-            return
-        if step.noop:
+        if step.noop or not (outcome.changes or status == "uncertain"):
             return
         notified = self._perhaps_notified if status == "uncertain" else self._notified
         for subscriber in self._steps.subscribers(step):

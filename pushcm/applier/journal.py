@@ -6,7 +6,7 @@ The journal is lines of JSON. After `{"version": 1}`, each has an `event`:
     owe      keys, cause, time         these resources are to be refreshed
     settle   keys                      the refresh was attempted, or its cause came to nothing
     checked  keys, time                these resources, which have a schedule, were looked at
-    backup   resource, path, before    a path is about to change: see `backups.describe`
+    backup   resource, path, before    a path is about to change: see `Backups.keep`
     changed  resource, refreshes, files    a resource changed, and left each path with this stamp
 """
 
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     Record = dict[str, Any]
 
 VERSION = 1
-#: How many runs that changed something keep their records and backups.
+#: How many runs that changed a file keep their records and backups.
 RUNS_KEPT = 5
-#: How many runs that changed nothing may pile up before the journal is rewritten.
+#: How many other runs may pile up before the journal is rewritten.
 IDLE_RUNS_KEPT = 50
 #: A resource that no catalog has settled or checked for this long is gone for good.
 MEMORY_SECONDS = 400 * 86400
@@ -115,9 +115,9 @@ class Journal:
             return
         os.close(self._descriptor)
         self._descriptor = None
-        changing = [run for run in self.runs if len(run) > 1]
+        changing = [run for run in self.runs if _changed_files(run)]
         if len(changing) > RUNS_KEPT or len(self.runs) - len(changing) > IDLE_RUNS_KEPT:
-            idle_last = [run for run in self.runs[-1:] if len(run) == 1]
+            idle_last = [run for run in self.runs[-1:] if not _changed_files(run)]
             self.runs = changing[-RUNS_KEPT:] + idle_last
             try:
                 self._compact()
@@ -179,11 +179,12 @@ class Journal:
         from pushcm.applier.backups import discard_backups
 
         oldest = time.time() - MEMORY_SECONDS
-        memory = [dict(record, keys=[key]) for key, record in self.owed.items()]
+        memory: list[Record] = [dict(record, keys=[key]) for key, record in self.owed.items()]
         memory += [
             {"event": "checked", "keys": [key], "time": when} for key, when in self.checked.items()
         ]
-        records = [{"version": VERSION}, *(each for each in memory if each["time"] > oldest)]
+        records: list[Record] = [{"version": VERSION}]
+        records += [each for each in memory if each["time"] > oldest]
         records += [record for run in self.runs for record in run]
         discard_backups(self.folder, keep=[run[0]["id"] for run in self.runs])
         draft = f"{self._path}.new"
@@ -196,6 +197,10 @@ class Journal:
         finally:
             if os.path.exists(draft):
                 os.unlink(draft)
+
+
+def _changed_files(run: list[Record]) -> bool:
+    return any(record["event"] == "backup" for record in run)
 
 
 def _line(record: Record) -> bytes:

@@ -48,7 +48,7 @@ def _walk(
     *,
     planning: bool,
 ) -> dict[str, Any]:
-    controller = Controller(wire)
+    controller = Controller(wire, planning=planning)
     host = Host(
         facts,
         steps.resources(),

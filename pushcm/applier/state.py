@@ -35,10 +35,8 @@ def state_folder() -> str:
 
 def check_owner(folder: str) -> None:
     """Whoever owns the folder could make a run refresh, or a rollback write, what they like."""
-    if os.path.exists(folder) and {os.lstat(folder).st_uid, os.stat(folder).st_uid} - {
-        0,
-        os.geteuid(),
-    }:
+    owners = {os.lstat(folder).st_uid, os.stat(folder).st_uid} if os.path.exists(folder) else set()
+    if owners - {0, os.geteuid()}:
         raise Refusal("host-state", f"the state folder {folder} belongs to another user")
 
 

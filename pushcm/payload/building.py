@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pushcm.applier.resource import flatten
 from pushcm.applier.resources import schedule
+from pushcm.applier.resources.resources import Resources
 from pushcm.catalog import Catalog, Data
 from pushcm.diagnostics import Diagnostic, PushcmError, did_you_mean, error
 from pushcm.payload.concat import join_fragments
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 #: A shorter secret would blot out digits and letters all over a message. Its step is still hidden.
 _SHORTEST_SOUGHT = 4
+#: Properties whose change quotes another parameter, as an exec's `returns` shows its command.
+_ECHOES = frozenset({"returns", "refresh"})
 
 
 def build(catalog: Catalog, site: Site, options: PayloadOptions | None = None) -> Payload:
@@ -55,6 +57,9 @@ class _Builder:
         self._graph = Graph(self._catalog, self._index)
         self._graph.add_declared(strict=True)
         self._graph.add_automatic(resources)
+        for purge in resources.values():
+            if isinstance(purge, Resources):
+                purge.spare(self._graph.unmanaged_needs.get(purge.name, ()))
 
     def build(self) -> Payload:
         order = self._graph.order()
@@ -170,9 +175,9 @@ class _Builder:
         yield from self._catalog.secrets
         for declaration in self._declarations.values():
             for name in declaration.hidden:
-                for value in flatten(declaration.resource.parameters.get(name)):
-                    if isinstance(value, str) and len(value) >= _SHORTEST_SOUGHT:
-                        yield value
+                value = declaration.resource.parameters.get(name)
+                if isinstance(value, str) and len(value) >= _SHORTEST_SOUGHT:
+                    yield value
 
     def _audit_warnings(self) -> Iterator[Diagnostic]:
         for each in self._declarations.values():
@@ -182,11 +187,6 @@ class _Builder:
                 return
 
 
-#: Properties whose change quotes another parameter, as an exec's `returns` shows its command.
-_ECHOES = frozenset({"returns", "refresh"})
-
-
 def _path_of(declaration: Declaration) -> str | None:
-    parameters: Mapping[str, Data] = declaration.resource.parameters
-    path = parameters.get("path")
+    path = declaration.resource.parameters.get("path")
     return path if isinstance(path, str) else None

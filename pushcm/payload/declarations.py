@@ -81,6 +81,8 @@ class Declarer:
             elif name not in METAPARAMETERS:
                 given[name] = self._plain(name, value, hidden)
         later = {name for name, value in given.items() if holds_call(value)}
+        if later and any(str(each).startswith("puppet:") for each in flatten(given.get("source"))):
+            raise Invalid("a 'puppet:' source cannot go with a call that the host makes", "source")
         if later:
             resource = _partly_declared(definition, source.title, given, later)
         else:

@@ -52,6 +52,8 @@ class Graph:
         self.successors: list[dict[int, bool]] = [{} for _ in self.owner]
         self.members: dict[int, list[int]] = {}
         self.relationships: dict[tuple[int, int], Relationship] = {}
+        #: By type, the names that are automatically required but not in the catalog.
+        self.unmanaged_needs: dict[str, set[str]] = {}
         self._add_containment()
 
     def add_declared(self, *, strict: bool) -> None:
@@ -77,7 +79,9 @@ class Graph:
             ):
                 for reference in references:
                     other = self.index.position(*reference)
-                    if other is not None and other != position:
+                    if other is None and name == "require":
+                        self.unmanaged_needs.setdefault(reference[0], set()).add(reference[1])
+                    elif other is not None and other != position:
                         self._add_automatic(position, other, name)
 
     def order(self) -> list[int]:

@@ -254,7 +254,10 @@ class Exec(Resource):
             return
         program = _program(command)
         for folder in self["path"] or ["/"]:
-            entry = host.files.stat(os.path.abspath(os.path.join(folder, program)))
+            try:
+                entry = host.files.stat(os.path.abspath(os.path.join(folder, program)))
+            except PermissionError:
+                continue
             if entry and entry.kind == "file" and entry.mode & 0o111:
                 return
             if entry and program.startswith("/"):

@@ -4,7 +4,7 @@ from pushcm.applier.resource import Attribute, Invalid, Resource, boolean, integ
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
     from pushcm.applier.host import Host
@@ -20,6 +20,7 @@ def _system_limit(value: Any) -> bool | int:
 class Resources(Resource):
     """Purges what the host has of a type, and the catalog does not manage.
 
+    It spares what a managed resource automatically requires, such as a file's owner.
     Its metaparameters, such as `noop`, pass to each removal.
     """
 
@@ -38,9 +39,10 @@ class Resources(Resource):
     def children(self, host: Host) -> Iterator[Resource]:
         if not self["purge"]:
             return
+        needed = set(self.parameters.get("needed", ()))
         for found in list(host.types[self.name].instances(host)):
             spared = self.name == "user" and self._spares_user(host, found)
-            if not spared and not host.managed(self.name, found.name):
+            if not (spared or found.name in needed or host.managed(self.name, found.name)):
                 yield found
 
     def _spares_user(self, host: Host, user: Resource) -> bool:
@@ -51,6 +53,10 @@ class Resources(Resource):
             return False
         last_system_uid = _first_ordinary_uid(host) - 1 if limit is True else limit
         return user.name in SYSTEM_USERS or uid <= last_system_uid
+
+    def spare(self, names: Iterable[str]) -> None:
+        """The payload calls this with what managed resources automatically require."""
+        self.parameters["needed"] = sorted(names)
 
     def check_purgeable(self, purged: type[Resource] | None) -> None:
         """The payload calls this, as only it can find the type."""

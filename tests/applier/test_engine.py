@@ -1,0 +1,207 @@
+import asyncio
+import json
+import os
+import stat
+
+import pytest
+
+from tests.support.applier import snapshot
+
+EXEC = "Exec { path => '/usr/bin:/bin', cwd => $dir }"
+RELOAD = "exec { 'reload': command => 'echo reload >> log', refreshonly => true }"
+CONFIG = """file { "${dir}/conf": content => 'x' }"""
+
+
+def log(applier):
+    path = applier.folder / "log"
+    return path.read_text().split() if path.exists() else []
+
+
+async def appears(path):
+    async with asyncio.timeout(60):
+        while not path.exists():
+            await asyncio.sleep(0.01)
+
+
+def test_a_plan_writes_nothing_and_foretells_a_refresh(applier):
+    code = f"{EXEC} {CONFIG} ~> {RELOAD}"
+    plan = applier.plan(code)
+    assert plan["Exec[reload]"].changes == (
+        ("refresh", f"File[{applier.folder}/conf]", "echo reload >> log"),
+    )
+    assert not applier.state.exists() and not snapshot(applier.folder)
+    applier.converge(code)
+    assert log(applier) == ["reload"]
+
+
+def test_what_waits_on_an_unmade_command_is_uncertain_and_what_does_not_fails(applier):
+    plan = applier.plan(f"""{EXEC}
+        exec {{ 'no-such-program': }}
+        exec {{ 'install': command => 'touch tool' }}
+        exec {{ 'use': command => 'true', unless => "${{dir}}/tool" }} ~> {RELOAD}
+    """)
+    assert list(plan.statuses.values()) == ["failed", "changed", "uncertain", "uncertain"]
+    assert plan["Exec[use]"].message.startswith("depends on what Exec[install] does")
+
+
+def test_a_guard_that_reads_a_planned_file_is_uncertain(applier):
+    plan = applier.plan(f"""{EXEC} {CONFIG}
+        exec {{ 'unrelated': command => 'true', unless => 'true' }}
+        exec {{ 'created': command => 'true', creates => "${{dir}}/conf" }}
+        exec {{ 'reads': command => 'true', onlyif => "grep x ${{dir}}/conf" }}
+    """)
+    assert list(plan.statuses.values()) == ["changed", "unchanged", "unchanged", "uncertain"]
+
+
+@pytest.mark.parametrize("obstacle", ["test -e open", "test -e open || kill -9 $PPID"])
+def test_a_refresh_outlives_a_failed_dependency_or_a_killed_applier(applier, obstacle):
+    code = f"""{EXEC} {CONFIG} ~> {RELOAD}
+        exec {{ 'gate': command => '{obstacle}', creates => "${{dir}}/open" }}
+        -> Exec[reload]
+    """
+    broken = asyncio.run(applier.run(applier.payload(code)))
+    assert broken.resources[0].status == "changed"
+    assert broken.result.status == "failed" and log(applier) == []
+    (applier.folder / "open").touch()
+    assert "a refresh is owed since" in applier.plan(code)["Exec[reload]"].message
+    assert applier.converge(code).having("changed") == ["Exec[reload]"]
+    assert log(applier) == ["reload"]
+
+
+def test_a_failed_refresh_is_not_repeated_and_owes_nothing_further(applier):
+    code = f"{EXEC} {CONFIG} ~> exec {{ 'false': refreshonly => true }} ~> {RELOAD}"
+    assert list(applier.apply(code).statuses.values()) == ["changed", "failed", "skipped"]
+    assert set(applier.apply(code).statuses.values()) == {"unchanged"}
+
+
+def test_a_refresh_that_tags_leave_out_stays_owed(applier):
+    code = f"{EXEC} {CONFIG} ~> {RELOAD}"
+    assert len(applier.apply(code, tags=("file",)).resources) == 1
+    assert applier.apply(code).having("changed") == ["Exec[reload]"]
+
+
+WAITS = f"""{EXEC}
+    exec {{ 'waits': command => 'touch began; until test -e go; do sleep 0.02; done; touch ended' }}
+    -> exec {{ 'touch next': }}
+"""
+
+
+def test_a_second_apply_is_told_who_holds_the_lock_and_a_stop_finishes_the_resource(applier):
+    payload, others = applier.payload(WAITS), []
+
+    async def meanwhile(session):
+        await appears(applier.folder / "began")
+        others.append(await applier.run(payload))
+        others.append(await applier.run(payload, dry_run=True))
+        await session.stop()
+        (applier.folder / "go").touch()
+
+    first = asyncio.run(applier.run(payload, meanwhile=meanwhile))
+    assert (first.statuses, first.error.code) == ({"Exec[waits]": "changed"}, "interrupted")
+    assert others[0].error.code == "host-busy"
+    assert "tess@laptop, since 2" in others[0].error.message
+    assert others[1].error is None
+
+
+def test_an_applier_without_its_controller_finishes_the_step_and_stops(applier):
+    async def meanwhile(session):
+        await appears(applier.folder / "began")
+        session.abort()
+        (applier.folder / "go").touch()
+        await appears(applier.folder / "ended")
+        async with asyncio.timeout(60):
+            while (await applier.run(applier.payload())).error:
+                pass  # until the lock is free
+
+    assert asyncio.run(applier.run(applier.payload(WAITS), meanwhile=meanwhile)).error
+    assert not (applier.folder / "next").exists()
+
+
+def test_a_daemon_does_not_inherit_the_lock(applier):
+    applier.apply(
+        f"{EXEC} exec {{ 'timeout 60 sh -c \"until test -e go; do sleep 0.1; done\" &': }}"
+    )
+    report = applier.apply()
+    (applier.folder / "go").touch()
+    assert report.previous_run[:2] == ("tess@laptop", "abc123")
+
+
+def test_the_journal_keeps_private_backups_with_their_refreshes(applier):
+    (applier.folder / "conf").write_text("old")
+    applier.apply(f"{EXEC} {CONFIG} ~> {RELOAD}")
+    records = map(json.loads, (applier.state / "journal").read_text().splitlines())
+    _, run, _, backup, changed, *_ = records
+    assert (applier.state / "backups" / run["id"] / backup["before"]["copy"]).read_text() == "old"
+    assert changed["refreshes"] == ["Exec[reload]"]
+    assert changed["files"][backup["path"]]["size"] == 1
+    assert stat.S_IMODE(applier.state.stat().st_mode) == 0o700
+
+
+def test_a_guard_that_times_out_warns_and_the_run_goes_on(applier):
+    report = applier.apply(f"""{EXEC}
+        exec {{ 'touch no': unless => 'sleep 99', timeout => 0.1 }}
+        exec {{ 'sleep 99': timeout => 0.1 }}
+        exec {{ 'echo é; touch é': logoutput => true }}
+    """)
+    assert list(report.statuses.values()) == ["unchanged", "failed", "changed"]
+    assert [warning.code for warning in report.warnings] == ["guard-timeout"]
+    assert (report.resources[2].message, os.listdir(applier.folder)) == ("é", ["é"])
+
+
+MARKER = '''
+from __future__ import annotations
+import os
+from pushcm.applier.resource import Attribute, Change, Resource
+
+class Marker(Resource):
+    """An empty file."""
+    type_name = "marker"
+    attributes = {"path": Attribute("Where.", namevar=True), "size": Attribute("Unused.")}
+
+    def inspect(self, host):
+        if "size" in self:
+            1 / 0
+        if not host.files.exists(self["path"]):
+            def make():
+                host.files.write(self["path"], b"")
+            yield Change("ensure", "absent", "present", make, assume=make)
+'''
+
+
+def test_a_module_adds_a_type_and_a_fault_in_it_fails_one_resource(applier):
+    applier.write_in_site("modules/mine/lib/pushcm/types/marker.py", MARKER)
+    applier.converge('marker { "${dir}/a": }')
+    report = applier.apply('marker { "${dir}/b": size => 1; "${dir}/c": }')
+    assert list(report.statuses.values()) == ["failed", "changed"]
+    assert "ZeroDivisionError at " in report.resources[0].message
+    assert "marker.py:13" in report.resources[0].message
+
+
+def test_deferred_calls_run_here_if_pure_and_else_on_the_host(applier):
+    applier.write_in_site(
+        "modules/m/lib/pushcm/deferred/shout.py", "def shout(t): return t.upper()"
+    )
+    (applier.folder / "word").write_text("quiet")
+    report = applier.converge("""
+        file { "${dir}/pure": content => Deferred('sprintf', ['%s-%d', 'a', 1]) }
+        file { "${dir}/host": content => Deferred('m::shout', [Deferred('file', ["${dir}/word"])]) }
+    """)
+    assert [(applier.folder / name).read_text() for name in ("pure", "host")] == ["a-1", "QUIET"]
+    assert "QUIET" not in repr(report)
+
+
+def test_secrets_are_in_no_result_command_line_or_journal(applier):
+    (applier.folder / "conf").write_text("password=old-one\n")
+    code = f"""{EXEC} $secret = Sensitive('hunter2')
+        file {{ "${{dir}}/conf": content => "password=${{secret.unwrap}}\\n" }}
+        ~> exec {{ "echo ${{secret.unwrap}} | rev; cat /proc/$$/cmdline > seen; false": }}
+        notify {{ 'told': message => [$secret] }}
+    """
+    shown = repr(applier.plan(code)) + repr(applier.apply(code))
+    stored = (applier.state / "journal").read_text() + (applier.folder / "seen").read_text()
+    assert not [word for word in ("hunter2", "2retnuh", "old-one") if word in shown + stored]
+    (applier.folder / "conf").write_text("password=old-one\n")
+    assert (
+        "-password=old-one\n+password=hunter2"
+        in applier.plan(code, show_secrets=True).resources[0].diff
+    )
