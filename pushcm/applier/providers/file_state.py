@@ -344,6 +344,15 @@ def _selinux_is_on() -> bool:
 
 
 def shows_diff(host: Host, path: str) -> bool:
-    """Whether an edit may show its neighbouring lines: not if the `file` hides its content."""
-    file = host.managed("file", path)
-    return file is None or (file["show_diff"] and not file.has_secret)
+    """Whether an edit may show its neighbouring lines: not if any resource hides part of the file."""
+
+    def hidden_paths() -> set[str]:
+        return {
+            resource["path"]
+            for type_name in ("file", "file_line", "ini_setting", "ini_subsetting")
+            for resource in host.declared(type_name)
+            if resource.has_secret
+            or resource.parameters.get("show_diff") in (False, "false", "md5")
+        }
+
+    return path not in host.cached("hidden paths", hidden_paths, survives_sweeping=True)
