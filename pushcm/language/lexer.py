@@ -90,6 +90,7 @@ class _Lexer:
         # On a line that opens heredocs, code is read up to `limit` and goes on at `resume`.
         self.limit = len(text)
         self.resume: int | None = None
+        self.resume_line = 0
 
     def locate(self, position: int) -> Location:
         """Positions must be asked for in rising order, which keeps this linear."""
@@ -230,9 +231,10 @@ class _Lexer:
         header = lexer_text.heredoc_header(self.text, start, at)
         if self.resume is None:
             self.limit = self.resume = self.line_end
+            self.resume_line = at.line
         body = lexer_text.heredoc_body(self.text, self.resume + 1, header.tag, at)
-        line = at.line + self.text.count("\n", self.limit, self.resume + 1)
-        origin = Location(self.file, line, self.first_column + body.margin)
+        origin = Location(self.file, self.resume_line + 1, self.first_column + body.margin)
+        self.resume_line += self.text.count("\n", self.resume, body.end)
         self.resume = body.end
         if header.syntax:
             self.tokens.append(Token("HEREDOC_SYNTAX", header.syntax, origin))

@@ -12,6 +12,7 @@ import hmac
 import os
 import pickle
 import sys
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -20,7 +21,7 @@ from typing import Any, TypeVar
 
 from pushcm.diagnostics import Location, error
 from pushcm.language import user_cache
-from pushcm.language.tree import Node, Program, Template
+from pushcm.language.tree import Node, Program, Template, collector_paused
 
 MAX_FILE_BYTES = 16 * 2**20
 
@@ -66,13 +67,14 @@ class ParseCache:
         file = os.fspath(path)
         tree: _Tree | None = self._trees.get((parse, file))
         if tree is None:
-            tree = self._trees[parse, file] = self._load_or_parse(parse, file)
+            with collector_paused():
+                tree = self._trees[parse, file] = self._load_or_parse(parse, file)
         return tree
 
     def _load_or_parse(self, parse: Callable[[str, str], _Tree], file: str) -> _Tree:
         source = _read(file)
         if self._folder is None or self._key is None:
-            return parse(_decode(source, file), file)
+            return parse(_decode(source, file, parse is _template), file)
         # One entry for each file, so that edits do not make the folder grow.
         name = hashlib.sha256(os.fsencode(f"{parse.__name__} {file}")).hexdigest()[:32]
         key = hmac.digest(self._key, name.encode() + source, "sha256")
@@ -81,7 +83,7 @@ class ParseCache:
         if hmac.compare_digest(signature, hmac.digest(key, pickled, "sha256")):
             tree: _Tree = pickle.loads(pickled)
             return tree
-        tree = parse(_decode(source, file), file)
+        tree = parse(_decode(source, file, parse is _template), file)
         with suppress(RecursionError):  # a very deep tree is parsed each time
             pickled = pickle.dumps(tree, pickle.HIGHEST_PROTOCOL)
             user_cache.store(self._folder / name, hmac.digest(key, pickled, "sha256") + pickled)
@@ -118,9 +120,11 @@ def _read(file: str) -> bytes:
     return source
 
 
-def _decode(source: bytes, file: str) -> str:
+def _decode(source: bytes, file: str, is_template: bool) -> str:
+    """A template's stray bytes are content, but in UTF-16 its tags would be taken for text."""
+    keeps_bytes = is_template and not source.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
     try:
-        return source.decode()
+        return source.decode(errors="surrogateescape" if keeps_bytes else "strict")
     except UnicodeDecodeError as failure:
         at = Location(file, source.count(b"\n", 0, failure.start) + 1)
         message = f"this file is not UTF-8: it has the byte 0x{source[failure.start]:02X}"

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from pushcm.diagnostics import Location, PushcmError, error
-from pushcm.language import validation
+from pushcm.language import parser_expressions, parser_statements, validation
 from pushcm.language.lexer import END, Token, tokenize
-from pushcm.language.parser_actions import ACTIONS
 from pushcm.language.parser_errors import syntax_error
 from pushcm.language.parser_tables import load_tables
-from pushcm.language.tree import Node, Program, Template
+from pushcm.language.tree import Node, Program, Template, collector_paused
 
 MAX_CHARACTERS = 16 * 2**20
 MAX_OPEN_PARTS = 10_000
@@ -49,21 +47,17 @@ def parse_expression(text: str, file: str) -> Node:
 
 @contextmanager
 def _parsing(text: str, file: str) -> Iterator[None]:
-    """Check the size, quote the line in errors, and pause the collector, which halves the time."""
+    """Checks the size, and quotes the line in errors, as the text may be in no file."""
     if len(text) > MAX_CHARACTERS:
         message = f"this file is longer than the limit of {MAX_CHARACTERS:,} characters"
         raise error("limit", message, Location(file))
-    collecting = gc.isenabled()
-    gc.disable()
     try:
-        yield
+        with collector_paused():
+            yield
     except PushcmError as failure:
         line = failure.diagnostic.location.line if failure.diagnostic.location else 0
         excerpt = "".join(text.split("\n", line)[line - 1 : line]).removesuffix("\r")
         raise PushcmError(failure.diagnostic._replace(excerpt=excerpt)) from None
-    finally:
-        if collecting:
-            gc.enable()
 
 
 class _Parser:
@@ -71,8 +65,9 @@ class _Parser:
 
     def __init__(self) -> None:
         self.states, rules, self.starts = load_tables()
+        actions = vars(parser_expressions) | vars(parser_statements)
         self.rules: list[tuple[str, int, Callable[..., Any] | None]] = [
-            (name, size, ACTIONS[action] if action else None) for name, size, action in rules
+            (name, size, actions[action] if action else None) for name, size, action in rules
         ]
 
     def parse(self, start: str, tokens: list[Token], unreadable: PushcmError | None) -> Any:
@@ -80,8 +75,7 @@ class _Parser:
         state, last = self.starts[start]
         stack = [state]
         parts: list[Any] = []
-        previous = None
-        for token in tokens:
+        for index, token in enumerate(tokens):
             kind = token.kind
             while (step := states[state].get(kind)) is not None and step < 0:
                 name, size, action = rules[~step]
@@ -95,24 +89,39 @@ class _Parser:
                 if state == last and kind == END:
                     return parts[0]
             if step is None:
-                raise syntax_error(token, previous, parts, lambda kind: self.fits(kind, stack))
+                raise self.failure(start, tokens[: index + 1], parts)
             if len(stack) > MAX_OPEN_PARTS:
                 raise validation.too_deep(token.location)
             state = step
             stack.append(state)
             parts.append(token)
-            previous = token
         assert unreadable
         raise unreadable
 
-    def fits(self, kind: str, stack: list[int]) -> bool:
-        """Whether a token could come next. A state alone allows more than its context does."""
-        stack = stack.copy()
+    def failure(self, start: str, tokens: list[Token], parts: list[Any]) -> PushcmError:
+        """The error at the last of the tokens.
+
+        LALR may reduce before it sees that a token is wrong, and so forget what else could have
+        come. So the tokens before it are run again.
+        """
+        *accepted, token = tokens
+        first, last = self.starts[start]
+        stack = [first]
+        for each in accepted:
+            self.advance(stack, each.kind, last)
+        previous = accepted[-1] if accepted else None
+        return syntax_error(token, previous, parts, lambda kind: self.advance(stack[:], kind, last))
+
+    def advance(self, stack: list[int], kind: str, last: int) -> bool:
+        """Takes a token without building anything, and says whether it fitted."""
         while (step := self.states[stack[-1]].get(kind)) is not None and step < 0:
             name, size, _ = self.rules[~step]
             del stack[len(stack) - size :]
             stack.append(self.states[stack[-1]][name])
-        return step is not None or any(stack[-1] == last for _, last in self.starts.values())
+        if step is None:
+            return stack[-1] == last
+        stack.append(step)
+        return True
 
 
 @cache

@@ -7,7 +7,9 @@ Statements are expressions, so a body is a tuple of nodes whose value is that of
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar, dataclass_transform
 
@@ -16,8 +18,21 @@ from pushcm.diagnostics import Location
 _Class = TypeVar("_Class", bound=type)
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making a tree. It has no cycles, and looking for them would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 @dataclass_transform(eq_default=False)
 def _node(cls: _Class) -> _Class:
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` writes one, which slows start-up
     return dataclass(slots=True, eq=False, repr=False)(cls)
 
 
@@ -29,8 +44,8 @@ class Node:
         fields = ", ".join(repr(getattr(self, name)) for name in self.__match_args__[1:])
         return f"{type(self).__name__}({fields})"
 
-    def __reduce__(self) -> tuple[type[Node], tuple[object, ...]]:
-        # A call of the constructor loads about twice as fast as pickle's own way with slots.
+    def __reduce_ex__(self, protocol: object) -> tuple[type[Node], tuple[object, ...]]:
+        # A call of the constructor is about twice as fast as pickle's own way with slots.
         return type(self), tuple([getattr(self, name) for name in self.__match_args__])
 
     def children(self) -> Iterator[Node]:
