@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pushcm.catalog import Catalog, Data, Edge, Resource
@@ -32,6 +32,13 @@ class Redactor:
         if isinstance(value, list):
             return any(map(self.finds_secret, value))
         return type(value) in (int, float) and str(value) in self._secrets
+
+    def found_in(self, value: Data) -> frozenset[str]:
+        """Those of the secrets that some text within the value holds."""
+        if not self._secrets:
+            return frozenset()
+        text = "\0".join(_texts(value))
+        return frozenset(secret for secret in self._secrets if secret in text)
 
     def secret_parameters(self, resource: Resource) -> set[str]:
         found = (name for name, value in resource.parameters.items() if self.finds_secret(value))
@@ -72,3 +79,11 @@ class Redactor:
             notes=notes(problem.notes),
             stack=notes(problem.stack),
         )
+
+
+def _texts(value: Data) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(inner)
+    else:
+        yield str(value)

@@ -3,49 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import repeat
 from typing import Any, TypeAlias
 
-from pushcm.compiler import Export
 from pushcm.diagnostics import Diagnostic, Note
 from pushcm.fleet.member import Member
 from pushcm.fleet.questions import Answer, Question
+from pushcm.fleet.snapshot import Snapshot, reads_catalogs
 from pushcm.site import fold_names
 
 #: A round carries an export one host further, and real chains are two or three hosts long.
 MAX_ROUNDS = 12
 REASONS_SHOWN = 5
 
-Recompile: TypeAlias = Callable[[Member[Any], Mapping[Question, Answer]], Awaitable[None]]
-
-
-class Snapshot:
-    """What the inventory's hosts export at the end of one round."""
-
-    def __init__(self, exporters: Sequence[Member[Any]]) -> None:
-        self._by_type: defaultdict[str, list[Export]] = defaultdict(list)
-        for member in sorted(exporters, key=lambda member: member.name):
-            for resource in member.exports:
-                self._by_type[resource.type].append(Export(member.name, resource))
-        self._answers: dict[Question, Answer] = {}
-
-    def answer(self, question: Question) -> Answer:
-        if question not in self._answers:
-            self._answers[question] = Answer(self._work_out(question))
-        return self._answers[question]
-
-    def outdates(self, member: Member[Any]) -> bool:
-        return any(self.answer(asked).digest != seen for asked, seen in member.asked.items())
-
-    def _work_out(self, question: Question) -> Sequence[Any] | Diagnostic:
-        match question.kind:
-            case "exports":
-                return self._by_type.get(question.subject, [])
-            case "types":
-                return sorted(self._by_type)
-            case "query":
-                return Diagnostic("unsupported", "pushcm cannot answer puppetdb_query")
+#: Takes a host, the answers to its questions, and whether to keep its whole catalog for queries.
+Recompile: TypeAlias = Callable[[Member[Any], Mapping[Question, Answer], bool], Awaitable[None]]
 
 
 async def settle(
@@ -56,16 +29,23 @@ async def settle(
     A host that fails keeps its earlier exports meanwhile: it may only lack an answer, and taking
     them away could undo the very collision that failed it, round after round.
     """
+    keep_catalogs = False
     for rounds_left in range(MAX_ROUNDS, -1, -1):
         snapshot = Snapshot(exporters)
-        outdated = [member for member in members if snapshot.outdates(member)]
+        keep_catalogs = keep_catalogs or reads_catalogs(q for host in members for q in host.asked)
+        outdated = [
+            member
+            for member in members
+            if snapshot.outdates(member)
+            or (keep_catalogs and member.exports_known and not member.kept_resources)
+        ]
         if not outdated:
             return
         if not rounds_left:
             _fail_unsettled(members, outdated)
             return
         answers = [{asked: snapshot.answer(asked) for asked in host.asked} for host in outdated]
-        await asyncio.gather(*map(recompile, outdated, answers))
+        await asyncio.gather(*map(recompile, outdated, answers, repeat(keep_catalogs)))
 
 
 def report_gaps(

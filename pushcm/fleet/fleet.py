@@ -145,7 +145,7 @@ class Fleet:
         """Classifies a host, finds its facts, and compiles it with no answers from the fleet."""
         self.progress.enter(member.name, "waiting")
         try:
-            member.node = self._spool.keep(Packed(await self._node(member, fresh=fresh)))
+            member.kept_node = self._spool.keep(Packed(await self._node(member, fresh=fresh)))
         except PushcmError as failure:
             member.setback = member.setback or failure
             self.progress.enter(member.name, "done")
@@ -197,16 +197,24 @@ class Fleet:
             self.progress.announce(f"this run will not be remembered: {failure}")
 
     async def _compile(
-        self, member: Member[T], answers: Mapping[Question, Answer], *, finish: Finish[T]
+        self,
+        member: Member[T],
+        answers: Mapping[Question, Answer],
+        keep_resources: bool = False,
+        *,
+        finish: Finish[T],
     ) -> None:
-        assert self._workers and member.node
-        node, wanted = member.node, member.is_target and not member.setback
+        assert self._workers and member.kept_node
+        node, wanted = member.kept_node, member.is_target and not member.setback
         self.progress.enter(member.name, "compiling")
-        outcome = await self._workers.run(lambda: Job(node(), answers, finish if wanted else None))
+        outcome = await self._workers.run(
+            lambda: Job(node(), answers, finish if wanted else None, keep_resources)
+        )
         member.asked = outcome.asked
         member.exports_known = outcome.exports is not None
         if outcome.exports is not None:
-            member.exports = outcome.exports
+            member.exports, member.secrets = outcome.exports, outcome.secrets
+            member.kept_resources = outcome.resources and self._spool.keep(outcome.resources)
         member.compile_error, member.compile_warnings = outcome.error, outcome.warnings
         member.kept_product = outcome.product and self._spool.keep(outcome.product)
         self.progress.enter(member.name, "waiting" if wanted else "done")

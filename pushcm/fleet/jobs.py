@@ -12,6 +12,7 @@ from pushcm.diagnostics import Diagnostic, PushcmError
 from pushcm.fleet.questions import Answer, Question, RecordingView
 from pushcm.fleet.spool import Packed
 from pushcm.payload import catalog_warnings
+from pushcm.secrecy import Redactor
 from pushcm.site import Node, Site
 
 T = TypeVar("T")
@@ -26,6 +27,7 @@ class Job(Generic[T]):
     answers: Mapping[Question, Answer]
     #: None for a host that is compiled only for what it exports.
     finish: Finish[T] | None
+    keep_resources: bool = False
 
 
 @dataclass
@@ -34,6 +36,8 @@ class Outcome(Generic[T]):
     asked: dict[Question, bytes]
     #: None if the compile failed. A catalog that is only refused by `finish` still exports.
     exports: list[Resource] | None = None
+    secrets: frozenset[str] = frozenset()
+    resources: Packed[list[Resource]] | None = None
     product: Packed[T] | None = None
     error: Diagnostic | None = None
     warnings: list[Diagnostic] = field(default_factory=list)
@@ -45,10 +49,17 @@ def run_job(compiler: Compiler, job: Job[Any]) -> Outcome[Any]:
     outcome = Outcome[Any](fleet.asked)
     try:
         catalog = compiler.compile(node, fleet)
-        outcome.exports, outcome.warnings = catalog.exports, catalog.warnings
+        catalog.secrets |= fleet.secrets
+        outcome.exports, outcome.secrets = catalog.exports, catalog.secrets
+        outcome.resources = Packed(catalog.resources) if job.keep_resources else None
+        outcome.warnings = catalog.warnings
         if job.finish:
             catalog.warnings += catalog_warnings(catalog)
             outcome.product = Packed(job.finish(catalog, compiler.site))
     except PushcmError as failure:
         outcome.error = failure.diagnostic
+    if not compiler.options.show_secrets:
+        hide = Redactor(fleet.secrets | outcome.secrets).diagnostic
+        outcome.error = outcome.error and hide(outcome.error)
+        outcome.warnings = list(map(hide, outcome.warnings))
     return outcome

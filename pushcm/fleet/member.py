@@ -23,7 +23,7 @@ class Member(Generic[T]):
     #: Others take part only for what they export.
     is_target: bool = True
     #: None until it has facts and a classification.
-    node: Callable[[], Packed[Node]] | None = None
+    kept_node: Callable[[], Packed[Node]] | None = None
     identity: dict[str, str] = field(default_factory=dict)
     #: The age in seconds of cached facts.
     facts_age: float | None = None
@@ -36,6 +36,10 @@ class Member(Generic[T]):
     asked: dict[Question, bytes] = field(default_factory=dict)
     #: From its last compile that succeeded.
     exports: list[Resource] = field(default_factory=list)
+    secrets: frozenset[str] = frozenset()
+    #: Kept only if some query reads catalogs.
+    kept_resources: Callable[[], Packed[list[Resource]]] | None = None
+    #: Whether its last compile succeeded.
     exports_known: bool = False
     compile_error: Diagnostic | None = None
     compile_warnings: list[Diagnostic] = field(default_factory=list)
@@ -52,6 +56,13 @@ class Member(Generic[T]):
     @property
     def error(self) -> Diagnostic | None:
         return self.setback.diagnostic if self.setback else self.compile_error
+
+    def node(self) -> Node:
+        assert self.kept_node
+        return self.kept_node().unpack()
+
+    def resources(self) -> list[Resource]:
+        return self.kept_resources().unpack() if self.kept_resources else []
 
     def product(self) -> T:
         """What the command made of the catalog of a target that has no error."""

@@ -28,8 +28,11 @@ class Question(NamedTuple):
 class Answer:
     """A list, or the reason why there is none. It is packed once, however many hosts ask."""
 
-    def __init__(self, value: Sequence[Any] | Diagnostic) -> None:
-        self.digest = hashlib.sha256(ascii(value).encode()).digest()
+    def __init__(
+        self, value: Sequence[Any] | Diagnostic, secrets: frozenset[str] = frozenset()
+    ) -> None:
+        self.digest = hashlib.sha256(ascii([value, sorted(secrets)]).encode()).digest()
+        self.secrets = secrets
         self._packed = Packed(value)
 
     def __hash__(self) -> int:
@@ -57,6 +60,8 @@ class RecordingView:
         self._answers = answers
         #: Each question, with the digest of the answer that it got.
         self.asked: dict[Question, bytes] = {}
+        #: Other hosts' secrets, that came within the answers.
+        self.secrets: set[str] = set()
 
     def exports(self, type: str) -> Sequence[Export]:
         found: Sequence[Export] = self._ask(Question("exports", type))
@@ -66,9 +71,10 @@ class RecordingView:
         return self._ask(Question("types"))
 
     def query(self, pql: str) -> Data:
-        return self._ask(Question("query", pql))
+        return list(self._ask(Question("query", pql)))
 
     def _ask(self, question: Question) -> Sequence[Any]:
         answer = self._answers.get(question, NOTHING)
         self.asked[question] = answer.digest
+        self.secrets |= answer.secrets
         return answer.items()

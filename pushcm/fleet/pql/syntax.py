@@ -1,0 +1,231 @@
+"""A query's text to its tree."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+
+from pushcm.catalog import Data
+from pushcm.diagnostics import PushcmError, error
+
+MAX_LENGTH = 1 << 20
+MAX_DEPTH = 100
+
+
+class KeysMatching(NamedTuple):
+    pattern: str
+
+
+class Field(NamedTuple):
+    #: As it is written, which is also its key in a result.
+    text: str
+    name: str
+    path: tuple[str | int | KeysMatching, ...]
+
+
+class Call(NamedTuple):
+    #: The function's name, which is also its key in a result.
+    text: str
+    arguments: tuple[Field | Data, ...]
+
+
+Column: TypeAlias = Field | Call
+
+
+@dataclass(frozen=True)
+class Comparison:
+    field: Field
+    operator: str
+    value: Data
+
+
+@dataclass(frozen=True)
+class InQuery:
+    fields: tuple[Field, ...]
+    query: Query
+
+
+@dataclass(frozen=True)
+class Logic:
+    #: "and", "or" or "not".
+    operator: str
+    operands: tuple[Condition, ...]
+
+
+Condition: TypeAlias = Comparison | InQuery | Logic
+
+
+@dataclass(frozen=True)
+class Query:
+    entity: str
+    columns: tuple[Column, ...] = ()
+    condition: Condition | None = None
+    group_by: tuple[Column, ...] = ()
+    #: Each column, and whether it descends.
+    order_by: tuple[tuple[Column, bool], ...] = ()
+    limit: int | None = None
+    offset: int = 0
+
+    def entities(self) -> set[str]:
+        """Its own, and those of its subqueries."""
+        return {self.entity, *_entities_below(self.condition)}
+
+
+def parse_query(text: str) -> Query:
+    if len(text) > MAX_LENGTH:
+        raise invalid_query(f"it is longer than {MAX_LENGTH} characters")
+    if text.lstrip().startswith("["):
+        raise invalid_query("pushcm answers PQL, and not PuppetDB's queries written as arrays")
+    try:
+        query: Query = _parser().parse(text)  # type: ignore[assignment]
+    except UnexpectedInput as problem:
+        ended = getattr(getattr(problem, "token", None), "type", "") == "$END"
+        rest = text[problem.pos_in_stream or 0 :]
+        place = "its end" if ended else f"{rest[:30]!r} (character {len(text) - len(rest) + 1})"
+        hint = "a query looks like: inventory[certname] { facts.os.family = 'Debian' }"
+        raise invalid_query(f"it cannot be read at {place}", hint) from None
+    _check_depth(query)
+    return query
+
+
+def invalid_query(why: str, hint: str | None = None) -> PushcmError:
+    return error("invalid-query", f"cannot answer this query: {why}", hint=hint)
+
+
+def _below(condition: Condition | None) -> tuple[Condition | None, ...]:
+    if isinstance(condition, InQuery):
+        return (condition.query.condition,)
+    return condition.operands if isinstance(condition, Logic) else ()
+
+
+def _entities_below(condition: Condition | None) -> Iterator[str]:
+    if isinstance(condition, InQuery):
+        yield condition.query.entity
+    for inner in _below(condition):
+        yield from _entities_below(inner)
+
+
+def _check_depth(query: Query) -> None:
+    level = [query.condition]
+    for _ in range(MAX_DEPTH):
+        level = [inner for condition in level for inner in _below(condition)]
+    if level:
+        raise invalid_query(f"it nests more than {MAX_DEPTH} deep")
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open(
+        "grammar.lark", rel_to=__file__, start="query", parser="lalr", transformer=_Builder()
+    )
+
+
+def _unquoted(string: str) -> str:
+    """Double quotes have JSON's escapes. Any other backslash is left for a regular expression."""
+    if string[0] == "'":
+        return string[1:-1].replace("\\'", "'")
+    escape = r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])'
+    return re.sub(escape, lambda found: json.loads(f'"{found[0]}"'), string[1:-1])
+
+
+_CERTNAME = Field("certname", "certname", ())
+_Step: TypeAlias = tuple[str, str | int | KeysMatching]
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Query]):
+    """A method for each rule of the grammar."""
+
+    def query(
+        self,
+        entity: Token,
+        columns: tuple[Column, ...] | None,
+        condition: Condition | None,
+        *modifiers: dict[str, Any],
+    ) -> Query:
+        query = Query(str(entity), columns or (), condition)
+        for modifier in modifiers:
+            query = replace(query, **modifier)
+        return query
+
+    def projection(self, *columns: Column) -> tuple[Column, ...]:
+        return columns
+
+    fields = projection
+
+    def call(self, name: Token, *arguments: Data) -> Call:
+        return Call(str(name), arguments)
+
+    def any_of(self, *operands: Condition) -> Logic:
+        return Logic("or", operands)
+
+    def all_of(self, *operands: Condition) -> Logic:
+        return Logic("and", operands)
+
+    def negated(self, operand: Condition) -> Logic:
+        return Logic("not", (operand,))
+
+    def comparison(self, field: Field, operator: Token, value: Data) -> Condition:
+        if operator.startswith("!"):
+            return self.negated(Comparison(field, operator[1:], value))
+        return Comparison(field, str(operator), value)
+
+    def is_null(self, field: Field) -> Comparison:
+        return Comparison(field, "=", None)
+
+    def is_not_null(self, field: Field) -> Logic:
+        return self.negated(self.is_null(field))
+
+    def in_list(self, field: Field, values: list[Data]) -> Comparison:
+        return Comparison(field, "in", values)
+
+    def in_query(self, fields: tuple[Field, ...], query: Query) -> InQuery:
+        return InQuery(fields, query)
+
+    def related(self, entity: Token, condition: Condition | None) -> InQuery:
+        return InQuery((_CERTNAME,), Query(str(entity), (_CERTNAME,), condition))
+
+    def field(self, name: Token, *steps: _Step) -> Field:
+        text = "".join([name, *(written for written, _ in steps)])
+        return Field(text, str(name), tuple(step for _, step in steps))
+
+    def key(self, key: Token) -> _Step:
+        return f".{key}", str(key)
+
+    def quoted_key(self, key: Token) -> _Step:
+        return f".{key}", _unquoted(key)
+
+    def matching_keys(self, pattern: Token) -> _Step:
+        return f".match({pattern})", KeysMatching(_unquoted(pattern))
+
+    def index(self, number: Token) -> _Step:
+        return f"[{number}]", int(number)
+
+    def literals(self, *values: Data) -> list[Data]:
+        return list(values)
+
+    def literal(self, token: Token) -> Data:
+        if token.type == "NUMBER":
+            return float(token) if "." in token else int(token)
+        return _unquoted(token) if token.type == "STRING" else token == "true"
+
+    def order_by(self, *orderings: tuple[Column, bool]) -> dict[str, Any]:
+        return {"order_by": orderings}
+
+    def ordering(self, column: Column, direction: Token | None) -> tuple[Column, bool]:
+        return column, direction == "desc"
+
+    def group_by(self, *columns: Column) -> dict[str, Any]:
+        return {"group_by": columns}
+
+    def limit(self, number: Token) -> dict[str, Any]:
+        return {"limit": int(number)}
+
+    def offset(self, number: Token) -> dict[str, Any]:
+        return {"offset": int(number)}
