@@ -26,6 +26,16 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class PageFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    HTML = "html"
+
+
+PageFormatOption = Annotated[
+    PageFormat, typer.Option("--format", help="markdown suits a pull request; html is one page.")
+]
 FormatOption = Annotated[Format, typer.Option("--format", help="json is one document on stdout.")]
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from pushcm.cli.options import (
     CompileOptions,
     ConnectOptions,
-    Format,
-    FormatOption,
     OptionGroup,
+    PageFormat,
+    PageFormatOption,
     SiteOptions,
     Targets,
     option,
@@ -44,7 +44,7 @@ class SelectOptions(OptionGroup):
 
 @dataclass
 class ReportOptions(OptionGroup):
-    format: FormatOption = Format.TEXT
+    format: PageFormatOption = PageFormat.TEXT
     detailed_exitcodes: Annotated[
         bool,
         option("--detailed-exitcodes", None, "Exit 2 for changes, 4 for failures, 6 for both."),
@@ -97,16 +97,13 @@ def apply(
 
 
 def _report(fleet: "Fleet", hosts: "list[HostResult]", how: ReportOptions, *, dry_run: bool) -> int:
+    from pushcm.cli.reviews import print_review
     from pushcm.fleet.results import exit_status
-    from pushcm.report import json, text
-    from pushcm.report.terminal import show
+    from pushcm.report.json import write_results
+    from pushcm.report.review import review_of
 
     fleet.progress.clear()
-    if how.format is Format.JSON:
-        json.write_results(hosts, sys.stdout)
-    else:
-        show(text.change_lines(hosts), sys.stdout)
-    show([*text.warning_lines(hosts), *text.error_lines(hosts)], sys.stderr)
-    if how.format is Format.TEXT:
-        show(text.summary_lines(hosts, dry_run=dry_run), sys.stdout)
+    if how.format is PageFormat.JSON:
+        write_results(hosts, sys.stdout)
+    print_review(review_of(hosts, dry_run=dry_run), how.format)
     return exit_status(hosts, detailed=how.detailed_exitcodes)

@@ -14,8 +14,9 @@ from pushcm.fleet.fleet import Fleet
 from pushcm.fleet.member import Member
 from pushcm.fleet.options import Options
 from pushcm.fleet.progress import Progress
+from pushcm.report.review import review_of
 from pushcm.report.terminal import is_fancy, show
-from pushcm.report.text import error_lines, warning_lines
+from pushcm.report.text import problem_lines
 from pushcm.site import Site
 
 INTERRUPTED = 128 + signal.SIGINT
@@ -51,7 +52,7 @@ def run_on_fleet(site: Site, options: Options, work: Callable[[Fleet], Awaitable
 def report_problems(fleet: Fleet, members: Sequence[Member[Any]]) -> int:
     """Prints the hosts' warnings and errors on standard error, and returns the exit status."""
     results = [member.result(fleet.site.settings.silence) for member in members]
-    show([*warning_lines(results), *error_lines(results)], sys.stderr)
+    show(problem_lines(review_of(results, dry_run=True)), sys.stderr)
     return int(any(member.error for member in members))
 
 

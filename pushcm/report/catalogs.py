@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from pushcm.catalog import Catalog, Data, Resource
-from pushcm.report.terminal import counted
+from pushcm.report.wording import counted
 
 
 def catalog_text(catalog: Catalog) -> str:

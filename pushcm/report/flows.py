@@ -11,8 +11,8 @@ from pushcm.catalog import Data
 from pushcm.fleet.flows import Flow
 from pushcm.fleet.member import Member
 from pushcm.report.json import failure_document, write_hosts
-from pushcm.report.terminal import Line, Styled, counted
-from pushcm.report.text import host_list
+from pushcm.report.terminal import Line, Styled
+from pushcm.report.wording import counted, host_list
 
 REFS_SHOWN = 10
 

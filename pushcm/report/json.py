@@ -44,13 +44,13 @@ def write_products(
     members: Iterable[Member[str]], silenced: frozenset[str], stream: TextIO
 ) -> None:
     """Like `write_documents`, for objects that the workers have encoded already."""
+    write_hosts(((member.name, encoded_product(member, silenced)) for member in members), stream)
 
-    def encoded(member: Member[str]) -> str:
-        body = json.dumps(failure_document(member.error)) if member.error else member.product()
-        warnings = _warnings(member.result(silenced).warnings)
-        return f"{body[:-1]}, {json.dumps(warnings)[1:]}" if warnings else body
 
-    write_hosts(((member.name, encoded(member)) for member in members), stream)
+def encoded_product(member: Member[str], silenced: frozenset[str]) -> str:
+    body = json.dumps(failure_document(member.error)) if member.error else member.product()
+    warnings = _warnings(member.result(silenced).warnings)
+    return f"{body[:-1]}, {json.dumps(warnings)[1:]}" if warnings else body
 
 
 def catalog_json(catalog: Catalog) -> str:

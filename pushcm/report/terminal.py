@@ -49,10 +49,6 @@ def indented(text: str, depth: int, style: str = "") -> list[Line]:
     return [[" " * depth, Styled(line, style)] for line in text.removesuffix("\n").split("\n")]
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def _show_in_colour(lines: Iterable[Line], stream: TextIO) -> None:
     from rich.text import Text
 

@@ -1,0 +1,26 @@
+"""Prints a review in the format that was asked for."""
+
+import sys
+
+from pushcm.cli.options import PageFormat
+from pushcm.report import text
+from pushcm.report.review import Review
+from pushcm.report.terminal import show
+
+
+def print_review(review: Review, format: PageFormat) -> None:
+    """Problems always go to standard error. For JSON, the caller prints the document."""
+    if format is PageFormat.TEXT:
+        show(text.change_lines(review), sys.stdout)
+    show(text.problem_lines(review), sys.stderr)
+    match format:
+        case PageFormat.TEXT:
+            show(text.summary_lines(review), sys.stdout)
+        case PageFormat.MARKDOWN:
+            from pushcm.report.markdown import markdown_page
+
+            sys.stdout.buffer.write(markdown_page(review).encode())
+        case PageFormat.HTML:
+            from pushcm.report.html import html_page
+
+            sys.stdout.buffer.write(html_page(review).encode())

@@ -1,0 +1,61 @@
+"""What a report holds, whether it is laid out as text, Markdown or HTML."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pushcm.diagnostics import Diagnostic
+from pushcm.fleet.results import HostResult, ResourceResult
+from pushcm.report.groups import (
+    Shared,
+    group_changes,
+    group_equal,
+    group_problems,
+    identities,
+)
+from pushcm.report.wording import MARKS, counted
+
+
+class Outcome(NamedTuple):
+    status: str
+    #: Such as "would change".
+    wording: str
+    #: Such as "2 changed, 40 unchanged".
+    counts: str
+
+
+@dataclass
+class Review:
+    #: One sentence that sums it up.
+    headline: str
+    outcomes: list[Shared[Outcome]]
+    sections: list[Shared[list[ResourceResult]]]
+    errors: list[Shared[Diagnostic]]
+    warnings: list[Shared[Diagnostic]]
+
+
+def review_of(hosts: list[HostResult], *, dry_run: bool) -> Review:
+    def wording(status: str) -> str:
+        return "would change" if dry_run and status == "changed" else status
+
+    outcomes = [
+        (host.name, Outcome(host.status, wording(host.status), _counts(host))) for host in hosts
+    ]
+    tally = Counter(outcome.status for _, outcome in outcomes)
+    parts = ", ".join(f"{number} {wording(status)}" for status, number in sorted(tally.items()))
+    known_as = identities(hosts)
+    return Review(
+        f"{'Plan for' if dry_run else 'Apply to'} {counted(len(hosts), 'host')}: {parts}.",
+        group_equal(outcomes, tuple),
+        group_changes(hosts),
+        group_problems(((host.name, host.error) for host in hosts if host.error), known_as),
+        group_problems(((host.name, each) for host in hosts for each in host.warnings), known_as),
+    )
+
+
+def _counts(host: HostResult) -> str:
+    tally = Counter[str](resource.status for resource in host.resources)
+    counts = ", ".join(f"{tally[status]} {status}" for status in MARKS if tally[status])
+    return host.skipped or counts

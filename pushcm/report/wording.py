@@ -1,0 +1,38 @@
+"""The small phrases that every layout of a report shares."""
+
+from __future__ import annotations
+
+import json
+
+from pushcm.catalog import Data
+from pushcm.fleet.results import Change
+from pushcm.site import fold_names
+
+MARKS = {"changed": "~", "uncertain": "?", "failed": "!", "skipped": "-", "unchanged": "="}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def host_list(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{fold_names(names)} ({len(names)} hosts)"
+
+
+def describe_change(change: Change) -> str:
+    if change.property == "refresh":
+        return f"refresh: {brief(change.after)}" if isinstance(change.after, str) else "refresh"
+    return f"{brief(change.property)}: {brief(change.before)} -> {brief(change.after)}"
+
+
+def brief(value: Data) -> str:
+    """A value on one line."""
+    if isinstance(value, str) and value and "\n" not in value:
+        return value
+    return "(none)" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def diff_body(diff: str) -> list[str]:
+    """The lines of a diff without the two that name the file, as the heading above it does."""
+    lines = diff.removesuffix("\n").split("\n")
+    return lines[2:] if diff.startswith("--- ") else lines
