@@ -42,16 +42,16 @@ _TOKEN = (
 )
 
 
-def name_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
-    """Whether a name matches any of the globs. As in a shell, a leading dot must be spelt out."""
+def name_matcher(globs: Sequence[str], hidden: bool = False) -> Callable[[str], bool]:
+    """Whether a name matches any of the globs. A leading dot must be spelt out, unless `hidden`."""
     if not globs:
         return lambda name: False
-    pattern = re.compile("|".join(map(_glob, globs)), re.DOTALL)
+    pattern = re.compile("|".join(_glob(glob, hidden) for glob in globs), re.DOTALL)
     return lambda name: pattern.fullmatch(name) is not None
 
 
-def _glob(glob: str) -> str:
-    parts = ["" if glob.startswith((".", "\\.")) else r"(?!\.)"]
+def _glob(glob: str, hidden: bool) -> str:
+    parts = ["" if hidden or glob.startswith((".", "\\.")) else r"(?!\.)"]
     for token in re.findall(r"(?s)\\.|\[[!^]?[^]!^][^]]*\]|\*+|.", glob):
         if token[0] in "*?":
             parts.append("." if token == "?" else ".*")

@@ -22,8 +22,6 @@ def back_up(path: str, backup: str, host: Host) -> None:
         copy_tree(files, original, path + backup)
         return
     bucket = host.managed("filebucket", backup)
-    if bucket is None and backup != "puppet":
-        raise Failure(f"there is no filebucket named '{backup}'")
     if not host.planning:
         folder = (bucket and bucket["path"]) or f"{host.state_directory}/clientbucket"
         # A rollback should leave the bucket alone, so the journal is not told.

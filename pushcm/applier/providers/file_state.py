@@ -119,9 +119,6 @@ class FileState:
             checked = verified(content, file["checksum"], file["checksum_value"], complaint)
             checked.remote = content.remote
             return checked
-        if file["checksum"] == "mtime":
-            content = Content(content.size, content.chunks)
-            content.mtime = self.source.mtime
         return content
 
     def _old_content(self) -> Content:
@@ -344,7 +341,7 @@ def _selinux_is_on() -> bool:
 
 
 def shows_diff(host: Host, path: str) -> bool:
-    """Whether an edit may show its neighbouring lines: not if any resource hides part of the file."""
+    """Whether an edit may show its neighbouring lines: not if a resource hides any of them."""
 
     def hidden_paths() -> set[str]:
         return {

@@ -234,6 +234,9 @@ class File(Resource):
             parameters.update(ensure="link", target=self["target"] or [ensure])
 
     def autorequire(self, catalog: Index) -> Iterator[Reference]:
+        bucket = self["backup"] or "puppet"
+        if bucket != "puppet" and bucket[0] != "." and not catalog.find("filebucket", bucket):
+            raise Invalid(f"there is no filebucket named '{bucket}'", "backup")
         folder = self.name
         while folder != "/":
             folder = posixpath.dirname(folder)
