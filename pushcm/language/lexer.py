@@ -133,6 +133,8 @@ class _Lexer:
                 append(Token(kind, word, locate(start)))
             elif group == "string":
                 append(Token("STRING", lexer_text.single_quoted(word[1:-1]), locate(start)))
+            elif group == "capitalized" and text.startswith("::", position):
+                raise error("syntax", "each part of a type's name needs a capital", locate(start))
             elif group != "other":
                 append(Token(group.upper(), word, locate(start)))
             elif word == "{":

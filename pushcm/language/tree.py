@@ -11,11 +11,11 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar, dataclass_transform
+from typing import ClassVar, TypeAlias, TypeVar, dataclass_transform
 
 from pushcm.diagnostics import Location
 
-_Class = TypeVar("_Class", bound=type)
+_Instance = TypeVar("_Instance")
 
 
 @contextmanager
@@ -31,13 +31,16 @@ def collector_paused() -> Iterator[None]:
 
 
 @dataclass_transform(eq_default=False)
-def _node(cls: _Class) -> _Class:
+def _node(cls: type[_Instance]) -> type[_Instance]:
     cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` writes one, which slows start-up
     return dataclass(slots=True, eq=False, repr=False)(cls)
 
 
 @_node
 class Node:
+    #: The names of the fields, which `dataclass` fills in.
+    __match_args__: ClassVar[tuple[str, ...]]
+
     location: Location
 
     def __repr__(self) -> str:
