@@ -99,7 +99,7 @@ class Host:
 
     def with_options(self, *, user: str | None = None, sudo: bool | None = None) -> Host:
         """This host under the command line's options, which also settle disagreements."""
-        given = {("connection", "user"): user, ("connection", "sudo"): sudo}
+        given: dict[Key, object] = {("connection", "user"): user, ("connection", "sudo"): sudo}
         return replace(
             self,
             user=self.user if user is None else user,

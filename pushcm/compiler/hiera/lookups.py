@@ -177,8 +177,9 @@ def _merged(
 ) -> Found | None:
     # The empty place stands for a layer that is not configured: even a lone value is then put
     # in the strategy's form, as `unique` makes an array of a string.
-    places = [*layers, None]
-    return strategy.search(places, lambda layer: layer and layer.find(search, root, path, strategy))
+    return strategy.search(
+        [*layers, None], lambda layer: layer.find(search, root, path, strategy) if layer else None
+    )
 
 
 def _from_fallback(layer: Layer, search: Search, root: str, path: Segments) -> Found | None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pushcm.compiler.hiera.explanation import Found
 from pushcm.diagnostics import Note, PushcmError, did_you_mean, error
-from pushcm.language.values import Regexp, Value, flatten, hash_key, is_number, same
+from pushcm.language.values import Regexp, Value, flatten, hash_key, is_number
 
 _Place = TypeVar("_Place")
 
@@ -137,11 +137,11 @@ class _Deep(_Merging):
         if self._prefix:
             if self._prefix in high:
                 low = [] if isinstance(low, list) else None
-            gone = [name for item in high if (name := self._knocked_out(item)) is not None]
+            gone = [bare for bare in map(self._knocked_out, high) if bare is not None]
             high = [item for item in high if self._knocked_out(item) is None]
             if isinstance(low, list) and gone:
-                gone += [self._prefix + name for name in gone]
-                low = [item for item in low if not any(same(item, name) for name in gone)]
+                gone += [self._prefix + bare for bare in gone]
+                low = [item for item in low if item not in gone]
         if not isinstance(low, list):
             return high
         if self._pairs_hashes and all(isinstance(item, dict) for item in high + low):

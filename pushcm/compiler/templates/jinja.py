@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import jinja2
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
-from jinja2.runtime import missing
 from jinja2.sandbox import SandboxedEnvironment
+from jinja2.utils import missing
 
 from pushcm.compiler.functions.api import Context, function
 from pushcm.diagnostics import Location, PushcmError, did_you_mean, error

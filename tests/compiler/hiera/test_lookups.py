@@ -1,0 +1,193 @@
+"""What Puppet cannot be the reference for. The rest is in the conformance cases `hiera-*`."""
+
+import base64
+import datetime
+import shutil
+
+import pytest
+
+from tests.support.site_files import catalog_of, place, refusal, value_of, write_site
+
+TWO_LEVELS = "{version: 5, hierarchy: [{name: h, paths: ['%{facts.role}.yaml', common.yaml]}]}"
+
+
+def site_with(root, common, **files):
+    data = {f"data/{name}.yaml": text for name, text in files.items()}
+    return write_site(root, {"hiera.yaml": TWO_LEVELS, "data/common.yaml": common, **data})
+
+
+def test_colons_boms_and_crlf(tmp_path):
+    site = site_with(tmp_path, "\ufeff---\r\na:\r\n  - :8080\r\n  - ::1\r\nb: |\r\n  x\r\n")
+    assert value_of(site, "[lookup('a'), lookup('b')]") == [[":8080", "::1"], "x\n"]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("k: \"%{nope('a')}\"", "unknown interpolation function"),
+        ("k: \"%{lookup('k')}\"", "k -> k"),
+        ("k: 2024-01-02", "in quotes"),
+        ("k: {no: 1}", "in quotes"),
+        ("k: 'a' b", "bad YAML"),
+        ("lookup_options: {k: {merge: depe}}\nk: 1", "did you mean 'deep'"),
+    ],
+)
+def test_errors_name_the_data_files_line(tmp_path, line, words):
+    problem = refusal(value_of, site_with(tmp_path, f"a: 1\n{line}"), "lookup('k')")
+    assert place(problem) == "common.yaml:2"
+    assert words in f"{problem.message} {problem.hint}"
+
+
+def test_interpolation_cannot_run_away(tmp_path):
+    lines = [f"k{n}: \"%{{lookup('k{n + 1}')}}%{{lookup('k{n + 1}')}}\"\n" for n in range(60)]
+    assert refusal(value_of, site_with(tmp_path, "".join(lines)), "lookup('k0')").code == "limit"
+
+
+def test_a_fact_is_never_evaluated_and_cannot_leave_the_data(tmp_path):
+    common = "secret: s\nk: '%{facts.motd}'\nagain: \"%{lookup('k')} %{copy}\""
+    site, text = site_with(tmp_path, common), "%{lookup('secret')}"
+    found = value_of(site, "lookup('again')", {"motd": text}, "$copy = $facts['motd']")
+    assert found == f"{text} {text}"
+    for role in ("../other", f"{tmp_path}/other"):
+        assert refusal(value_of, site, "lookup('k')", {"role": role}).code == "hiera-path"
+
+
+def test_a_fact_that_only_ruby_gives_is_an_error_in_a_path(tmp_path):
+    write_site(tmp_path, {"modules/m/lib/facter/role.rb": "Facter.add(:role) { setcode { 'x' } }"})
+    site = site_with(tmp_path, "k: 1")
+    problem = refusal(catalog_of, site, "lookup('k')", facts_complete=False)
+    assert "role" in problem.message
+    accepting = write_site(tmp_path, {"pushcm.yaml": "facts: {role: }"})
+    assert catalog_of(accepting, "lookup('k')", facts_complete=False).name == "web1"
+
+
+def test_a_lookup_can_be_explained(tmp_path):
+    plugin = """
+from pushcm.compiler.functions.api import function
+from pushcm.compiler.hiera import explain
+
+@function("String", name="m::why")
+def why(key, *, context):
+    told = explain(context, key)
+    steps = [[step.outcome, step.location and step.location.line] for step in told.steps]
+    return [told.value, told.strategy, *steps]
+"""
+    write_site(tmp_path, {"modules/m/lib/pushcm/functions/why.py": plugin})
+    site = site_with(tmp_path, "lookup_options: {k: {merge: unique}}\nk: [b]", web="k: a")
+    found = value_of(site, "m::why('k')", {"role": "web"})
+    assert found == [["a", "b"], "unique", ["found", 1], ["found", 2]]
+    found = value_of(site, "m::why('z')")
+    assert found == [None, "first", ["no such file", None], ["no such key", None]]
+
+
+VERSION_3 = """\
+:backends: [yaml, json]
+:hierarchy:
+  - "class/%{calling_class_path}"
+  - "%{::kernel}"
+  - common
+:merge_behavior: :deeper
+:yaml:
+  :datadir: /etc/puppetlabs/code/environments/%{::environment}/hieradata
+:json:
+  :datadir: json
+"""
+
+
+def test_a_global_layer_of_version_3(tmp_path):
+    site = write_site(
+        tmp_path,
+        {
+            "pushcm.yaml": "hiera_config: server/hiera.yaml",
+            "server/hiera.yaml": VERSION_3,
+            "hieradata/class/a/b.yaml": "k: by class",
+            "hieradata/Linux.yaml": "{k: os, h: {x: {a: 1}}}",
+            "hieradata/common.yaml": "{k: common, h: {x: {b: 2}}}",
+            "hieradata/extra.yaml": "k: extra",
+            "json/Linux.json": '{"k": "json"}',
+            "hiera.yaml": "version: 5",
+            "data/common.yaml": "k: environment",
+        },
+    )
+    calls = "[hiera_array('k'), hiera_hash('h'), lookup('h', Hash, 'hash'),"
+    calls += " hiera('k', 1, 'extra'), $a::b::v]"
+    before = "class a::b { $v = hiera('k') } include a::b"
+    assert value_of(site, calls, {"kernel": "Linux"}, before) == [
+        ["os", "common", "json", "environment"],
+        {"x": {"b": 2, "a": 1}},
+        {"x": {"a": 1}},
+        "extra",
+        "by class",
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("ruby"), reason="Ruby is not installed")
+def test_a_ruby_backend_of_version_3(tmp_path):
+    backend = """
+class Hiera; module Backend; class Echo_backend
+  def lookup(key, scope, order_override, resolution_type, context)
+    throw :no_such_key unless key == 'k'
+    [Config[:echo][:word], *Backend.enum_for(:datasources, scope, order_override).to_a]
+  end
+end; end; end
+"""
+    files = {
+        "pushcm.yaml": "hiera_config: hiera.yaml",
+        "hiera.yaml": ":backends: echo\n:hierarchy: ['%{::kernel}', common]\n:echo:\n  :word: hi",
+        "modules/m/lib/hiera/backend/echo_backend.rb": backend,
+    }
+    found = value_of(write_site(tmp_path, files), "[hiera('k'), hiera('z', 0)]", {"kernel": "L"})
+    assert found == [["hi", "L", "common"], 0]
+
+
+def eyaml_keys():
+    """A key pair's files, and a function that encrypts for it as `eyaml encrypt` does."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import rsa
+    from cryptography.hazmat.primitives.ciphers.algorithms import AES256
+    from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
+
+    key, day = rsa.generate_private_key(65537, 2048), datetime.datetime(2020, 1, 1)
+    name = x509.Name([])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, day, day)
+    certificate = builder.sign(key, hashes.SHA256())
+
+    def encrypt(text):
+        envelope = pkcs7.PKCS7EnvelopeBuilder().set_data(text.encode()).add_recipient(certificate)
+        envelope = envelope.set_content_encryption_algorithm(AES256)
+        sealed = envelope.encrypt(Encoding.DER, [pkcs7.PKCS7Options.Binary])
+        return f"ENC[PKCS7,{base64.b64encode(sealed).decode()}]"
+
+    private = key.private_bytes(
+        Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    )
+    return {"private.pem": private, "public.pem": certificate.public_bytes(Encoding.PEM)}, encrypt
+
+
+def test_eyaml_values_are_decrypted_and_noted_as_secrets(tmp_path):
+    keys, encrypt = eyaml_keys()
+    config = """version: 5
+hierarchy:
+  - name: secrets
+    lookup_key: eyaml_lookup_key
+    path: common.eyaml
+    options: {pkcs7_private_key: /nowhere/private.pem, pkcs7_public_key: public.pem}
+"""
+    folded = encrypt("second\n")
+    data = f"""k:
+  - url: "db://{encrypt("pässword")}@%{{facts.host}}"
+  - >
+    {folded[:60]}
+    {folded[60:]}
+broken: ENC[PKCS7,AAAA]
+gpg: ENC[GPG,AAAA]
+"""
+    site = write_site(tmp_path, keys | {"hiera.yaml": config, "data/common.eyaml": data})
+    assert "eyaml_private_key" in refusal(value_of, site, "lookup('k')").hint
+    site = write_site(tmp_path, {"pushcm.yaml": "eyaml_private_key: private.pem"})
+    catalog = catalog_of(site, "notify { 'a': message => lookup('k') }", {"host": "h"})
+    assert catalog.resources[-1].parameters["message"] == [{"url": "db://pässword@h"}, "second\n"]
+    assert catalog.secrets >= {"pässword", "second"}
+    assert place(refusal(value_of, site, "lookup('broken')")) == "common.eyaml:6"
+    assert "GPG" in refusal(value_of, site, "lookup('gpg')").message

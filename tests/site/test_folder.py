@@ -1,0 +1,101 @@
+import pickle
+
+import pytest
+
+from pushcm.site import OfflineFacts, load_site
+from pushcm.site.starter import start_site
+from tests.support.site_files import place, refusal, write_site
+
+
+def test_environment_conf_orders_the_module_path(tmp_path):
+    conf = "# x\r\nmodulepath = 'site:vendor/*:$basemodulepath'\r\nconfig_version = $x/y\r\n"
+    modules = [
+        "site/b",
+        "site/not-one",
+        "vendor/v/a",
+        "vendor/v/b",
+        "base/a",
+        "base/c",
+        "modules/d",
+    ]
+    files = {f"{module}/manifests/init.pp": "" for module in modules}
+    files |= {"environment.conf": conf, "pushcm.yaml": "basemodulepath: base"}
+    site = write_site(tmp_path, files)
+    found = [str(folder.relative_to(tmp_path)) for folder in site.modules.values()]
+    assert found == ["site/b", "vendor/v/a", "base/c"]
+    assert list(load_site(tmp_path, modulepath=f"{tmp_path}/modules").modules) == ["d"]
+    assert pickle.loads(pickle.dumps(site)).modules == site.modules
+
+
+def test_manifests_are_sorted_by_whole_path(tmp_path):
+    names = ["Z.pp", "a-b.pp", "a.pp", "a/z.pp", "b.pp"]
+    site = write_site(tmp_path, {f"manifests/{n}": "" for n in [*names, ".x.pp", "notes.txt"]})
+    assert [str(path.relative_to(tmp_path / "manifests")) for path in site.manifests] == names
+
+
+def test_the_nearest_site_is_found_from_inside_a_module(tmp_path, monkeypatch):
+    write_site(tmp_path, {"modules/m/manifests/init.pp": "", "modules/m/hiera.yaml": ""})
+    monkeypatch.chdir(tmp_path / "modules/m/manifests")
+    assert load_site(None).root == tmp_path
+
+
+def test_settings_and_the_state_folder(tmp_path):
+    text = "mounts: {big: ../big}\nstale_after: 2h\nsilence: a\nfacts: {gone: }\nstrict:\n"
+    site = write_site(tmp_path, {"pushcm.yaml": text})
+    assert site.settings.mounts == {"big": tmp_path.parent / "big"}
+    assert (site.settings.stale_after, site.settings.silence) == (7200, {"a"})
+    assert (site.settings.facts, site.settings.strict) == ({"gone": None}, False)
+    folder = site.make_state_folder()
+    assert (folder.stat().st_mode & 0o777, (folder / ".gitignore").read_text()) == (0o700, "*\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("pushcm.yaml", "hiera-config: x", "did you mean 'hiera_config'"),
+        ("pushcm.yaml", "hiera_config: x", "not a file"),
+        ("pushcm.yaml", "enc_timeout: soon", "such as 30"),
+        ("environment.conf", "modulepath = $codedir/x", "$codedir"),
+        ("environment.conf", "manifest = gone.pp", "does not exist"),
+        ("environment.conf", "modulepath: x", "name = value"),
+    ],
+)
+def test_bad_settings(tmp_path, name, text, words):
+    problem = refusal(write_site, tmp_path, {name: f"\n{text}"})
+    assert place(problem) == f"{name}:2"
+    assert words in f"{problem.message} {problem.hint}"
+
+
+def test_offline_facts(tmp_path):
+    files = {
+        "a.json": '\ufeff{"name": "a", "values": {"x": 1}}',
+        "b.yaml": "x: :1",
+        "c.json": "\n{",
+    }
+    write_site(tmp_path, files | {"d.json": "[" * 5000, "e.json": "[]"})
+    facts = OfflineFacts(tmp_path)
+    assert [facts.get(name) for name in "abz"] == [{"x": 1}, {"x": ":1"}, None]
+    assert OfflineFacts(tmp_path / "b.yaml").get("anyone") == {"x": ":1"}
+    codes = [refusal(facts.get, name).code for name in "cde"]
+    assert codes == ["json-syntax", "limit", "invalid-facts"]
+
+
+def test_init_starts_a_site_that_compiles(tmp_path):
+    from tests.support.site_files import catalog_of
+
+    start_site(tmp_path / "new")
+    site = load_site(tmp_path / "new")
+    assert list(site.inventory.groups) == ["servers"]
+    assert "pushcm" in catalog_of(site, "include base").resources[-1].parameters["content"]
+    assert start_site(site.root).created == []
+
+
+def test_init_drafts_the_inventory_of_a_control_repo(tmp_path):
+    nodes = "node 'web1.x', web2.x {}\nnode /^db/ {}"
+    files = {"manifests/site.pp": nodes, "data/nodes/db1.yaml": "", "data/nodes/old.yaml": ""}
+    write_site(tmp_path, files | {"Puppetfile": "", "hiera.yaml": ":hierarchy: [common]"})
+    created, steps = start_site(tmp_path)
+    assert created == [tmp_path / "inventory.yaml"]
+    assert list(load_site(tmp_path).inventory.hosts) == ["db1", "web1.x", "web2.x"]
+    for words in ("/^db/` (manifests/site.pp:2)", "modules install", "hiera_config"):
+        assert words in " ".join(steps)
