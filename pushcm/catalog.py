@@ -29,6 +29,8 @@ class Resource:
     sensitive_parameters: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     exported: bool = False
+    #: Exported, and yet applied here too, since `realize` or `<| |>` made it real.
+    realized: bool = False
     location: Location | None = None
     #: Where each parameter was last set.
     parameter_locations: dict[str, Location] = field(default_factory=dict)

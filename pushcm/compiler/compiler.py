@@ -2,14 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import glob
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pushcm.catalog import Catalog
+from pushcm.compiler.compilation import Compilation
+from pushcm.compiler.definitions import Definitions
+from pushcm.compiler.functions.table import FunctionTable
 from pushcm.compiler.inputs import CompileOptions, FleetView, NoFleet
+from pushcm.compiler.resource_kinds import ResourceKinds
+from pushcm.compiler.type_names import TypeNames
 from pushcm.compiler.world import World
+from pushcm.diagnostics import PushcmError
+from pushcm.language.parse_cache import ParseCache
+from pushcm.language.values import Value
+from pushcm.site import Node, Site
 
 if TYPE_CHECKING:
-    from pushcm.site import Node, Site
+    from pushcm.compiler.ruby import RubyCode
+
+#: A call in a manifest takes about ten Python frames. This allows deeper recursion than Puppet.
+PYTHON_FRAMES = 10_000
+
+_State = TypeVar("_State")
 
 
 class Compiler:
@@ -17,11 +38,65 @@ class Compiler:
 
     def __init__(self, site: Site, options: CompileOptions | None = None) -> None:
         self.site = site
-        self.options = options or CompileOptions()
+        options = options or CompileOptions()
+        self.options = replace(options, strict=options.strict or site.settings.strict)
+        self.modules = {name: str(folder) for name, folder in site.modules.items()}
         self.world = World()
+        self.trees = ParseCache(self._cache_folder("trees"))
+        self.definitions = Definitions(self)
+        self.kinds = ResourceKinds(self)
+        self.types = TypeNames(self)
+        self.functions = FunctionTable(self)
+        self._shared: dict[Callable[[Compiler], Any], Any] = {}
+        sys.setrecursionlimit(max(PYTHON_FRAMES, sys.getrecursionlimit()))
 
     def compile(self, node: Node, fleet: FleetView | None = None) -> Catalog:
         """The node's catalog. Every failure is a PushcmError."""
-        from pushcm.compiler.compilation import Compilation
+        return self.start(node, fleet).run()
 
-        return Compilation(self, node, fleet or NoFleet()).run()
+    def start(self, node: Node, fleet: FleetView | None = None) -> Compilation:
+        """A compile that has not run yet. Once it has, it holds where everything came from."""
+        return Compilation(self, node, fleet or NoFleet())
+
+    def call(self, name: str, arguments: Sequence[Value]) -> Value:
+        """Calls a function outside any compile: no code has run, and there are no facts."""
+        compilation = self.start(Node("", {}, facts_complete=True))
+        return compilation.attempt(lambda context: context.call(name, *arguments))
+
+    @cached_property
+    def ruby(self) -> RubyCode:
+        from pushcm.compiler.ruby import RubyCode
+
+        roots = [self.site.root, *self.site.modules.values()]
+        return RubyCode(roots, self._cache_folder("ruby"), self.world)
+
+    def shared(self, make: Callable[[Compiler], _State]) -> _State:
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        state: _State = self._shared[make]
+        return state
+
+    def plug_ins(self, folder: str) -> Sequence[str]:
+        """The Python files below `lib/pushcm/FOLDER` in the site, then in each module."""
+        roots = [str(self.site.root), *self.modules.values()]
+        return [
+            path
+            for root in roots
+            if self.world.is_folder(f"{root}/lib/pushcm")
+            for path in self.world.glob(f"{glob.escape(root)}/lib/pushcm/{folder}/**/*.py")
+        ]
+
+    def find_in_module(self, name: str, folder: str) -> str | None:
+        path = name
+        if not os.path.isabs(name):
+            module, _, inside = name.partition("/")
+            if module not in self.modules or not inside:
+                return None
+            path = f"{self.modules[module]}/{folder}/{inside}"
+        return path if self.world.is_file(path) or self.world.is_folder(path) else None
+
+    def _cache_folder(self, name: str) -> Path | None:
+        try:
+            return self.site.make_state_folder() / "cache" / name
+        except PushcmError:  # A site that cannot be written to still compiles.
+            return None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pushcm.diagnostics import Diagnostic, Location
+from pushcm.language.types import capitalize_name
 
 if TYPE_CHECKING:
     from pushcm.compiler.compiler import Compiler
@@ -90,6 +91,23 @@ class Context:
         """All that the caller can read without a qualifier."""
         return self.scope.visible()
 
+    def own_variables(self) -> dict[str, Value]:
+        """Those of the calling class or defined type, and of the lambdas that the call is in."""
+        found: dict[str, Value] = {}
+        for scope in self.scope.chain():
+            if scope.container is self.scope.container:
+                found = scope.variables | found
+        return found
+
+    def replace_variable(self, name: str, value: Value) -> None:
+        """Stands for a change in place, which Ruby can make. A parameter's resource sees it too."""
+        holder = next((scope for scope in self.scope.chain() if name in scope.variables), None)
+        if holder:
+            parameters = holder.container.resource.parameters
+            if name in parameters and parameters[name] is holder.variables[name]:
+                parameters[name] = value
+            holder.variables[name] = value
+
     def set_variable(self, name: str, value: Value) -> None:
         self.scope.assign(name, value, self.location)
 
@@ -151,7 +169,7 @@ class Context:
         return self.compilation.resources.find(type, title)
 
     def resource_defaults(self, type: str) -> dict[str, Value]:
-        settings = self.scope.container.defaults_for(type)
+        settings = self.scope.container.defaults_for(capitalize_name(type))
         return {name: setting.value for name, setting in settings.items()}
 
     # Messages

@@ -30,10 +30,13 @@ class Export(NamedTuple):
 
 
 class FleetView(Protocol):
-    """The rest of the fleet, as one host's compile sees it. Both methods may raise PushcmError."""
+    """The rest of the fleet, as one host's compile sees it. A gap in it is a PushcmError."""
 
     def exports(self, type: str) -> Sequence[Export]:
         """What the other hosts export of a type such as `Apache::Vhost`, in certname order."""
+
+    def exported_types(self) -> Sequence[str]:
+        """The types that other hosts are known to export. It is asked only to word a warning."""
 
     def query(self, pql: str) -> Data:
         """The answer to a `puppetdb_query`."""
@@ -43,6 +46,9 @@ class NoFleet:
     """The view of a host that is alone."""
 
     def exports(self, type: str) -> Sequence[Export]:
+        return ()
+
+    def exported_types(self) -> Sequence[str]:
         return ()
 
     def query(self, pql: str) -> Data:

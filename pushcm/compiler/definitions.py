@@ -1,0 +1,193 @@
+"""Finding classes, defined types, nodes, functions and type aliases, and loading them on demand.
+
+What a name stands for depends only on the site, never on what an earlier host loaded.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from pushcm.compiler.evaluator import Evaluate, NamedParameters, build_body
+from pushcm.diagnostics import Location, Note, error
+from pushcm.language import tree
+from pushcm.site.environment import find_manifests
+
+if TYPE_CHECKING:
+    from pushcm.compiler.compiler import Compiler
+
+EXECUTED_CODE = "<execute>"
+
+_Bodied: TypeAlias = tree.ClassDefinition | tree.DefinedType | tree.NodeDefinition
+_Single = TypeVar("_Single", tree.FunctionDefinition, tree.TypeAliasDefinition)
+
+_LOADABLE_NAME = re.compile(r"[a-z_]\w*(::[a-z_]\w*)*", re.ASCII)
+
+
+class Definition:
+    """A class, a defined type or a node. Its code is built when first needed, and then shared."""
+
+    def __init__(self, name: str, node: _Bodied, module_name: str) -> None:
+        self.name = name
+        self.node = node
+        #: Empty for the main manifest.
+        self.module_name = module_name
+        self.parameters = () if isinstance(node, tree.NodeDefinition) else node.parameters
+        self.parent: str | None = None
+        if isinstance(node, tree.ClassDefinition) and node.parent:
+            self.parent = node.parent.lower().removeprefix("::")
+
+    @cached_property
+    def body(self) -> Evaluate:
+        return build_body(self.node.body)
+
+    @cached_property
+    def signature(self) -> NamedParameters:
+        return NamedParameters(self.parameters)
+
+
+class Definitions:
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler = compiler
+        self._found: dict[str, Definition | None] = {}
+        self._files: dict[str, dict[str, Definition]] = {}
+
+    @cached_property
+    def main(self) -> list[tree.Program]:
+        compiler, options = self._compiler, self._compiler.options
+        if options.execute is not None:
+            return [compiler.trees.inline_manifest(options.execute, EXECUTED_CODE)]
+        paths = compiler.site.manifests
+        if options.manifest:
+            paths = find_manifests(options.manifest.absolute())
+        return [compiler.world.load(path, compiler.trees.manifest) for path in paths]
+
+    @cached_property
+    def main_body(self) -> Evaluate:
+        # A name that the main manifest defines twice is an error even if it is never used.
+        _ = self._main_definitions, self._main_singles
+        return build_body(tuple(node for program in self.main for node in program.body))
+
+    def executed_line(self, location: Location) -> str | None:
+        """The line at this place, if it is in code that was given in place of a manifest."""
+        lines = (self._compiler.options.execute or "").split("\n")
+        inside = location.file == EXECUTED_CODE and 0 < location.line <= len(lines)
+        return lines[location.line - 1] if inside else None
+
+    def main_nodes(self) -> list[tree.NodeDefinition]:
+        return [node for node in self._in_main() if isinstance(node, tree.NodeDefinition)]
+
+    def host_class(self, name: str) -> Definition | None:
+        found = self._class_or_define(name)
+        return found if found and isinstance(found.node, tree.ClassDefinition) else None
+
+    def defined_type(self, name: str) -> Definition | None:
+        found = self._class_or_define(name)
+        return found if found and isinstance(found.node, tree.DefinedType) else None
+
+    def main_function(self, name: str) -> tree.FunctionDefinition | None:
+        found = self._main_singles.get((tree.FunctionDefinition, name))
+        return found if isinstance(found, tree.FunctionDefinition) else None
+
+    def module_function(self, name: str) -> tree.FunctionDefinition | None:
+        return self._alone_in_file(tree.FunctionDefinition, "functions", name)
+
+    def type_alias(self, name: str) -> tree.TypeAliasDefinition | None:
+        found = self._main_singles.get((tree.TypeAliasDefinition, name))
+        if isinstance(found, tree.TypeAliasDefinition):
+            return found
+        return self._alone_in_file(tree.TypeAliasDefinition, "types", name)
+
+    def class_and_define_names(self) -> Iterator[str]:
+        yield from self._main_definitions
+        yield from self.names_by_path("manifests")
+
+    def names_by_path(self, folder: str) -> Iterator[str]:
+        """What the modules' files in `folder` are named after, as candidates for a misspelling."""
+        for module, root in self._compiler.modules.items():
+            for path in self._compiler.world.files_below(f"{root}/{folder}", ".pp"):
+                inside = os.path.relpath(path, f"{root}/{folder}").removesuffix(".pp")
+                yield module if inside == "init" else f"{module}::{inside.replace('/', '::')}"
+
+    def _in_main(self) -> Iterator[tree.Definition]:
+        return (node for program in self.main for node in program.definitions)
+
+    @cached_property
+    def _main_definitions(self) -> dict[str, Definition]:
+        return _by_name(self._in_main(), "")
+
+    @cached_property
+    def _main_singles(self) -> dict[tuple[type, str], tree.Node]:
+        found: dict[tuple[type, str], tree.Node] = {}
+        for node in self._in_main():
+            if isinstance(node, (tree.FunctionDefinition, tree.TypeAliasDefinition)):
+                name = node.name.lower().removeprefix("::")
+                _refuse_repeat(name, node, found.setdefault((type(node), name), node))
+        return found
+
+    def _class_or_define(self, name: str) -> Definition | None:
+        if name not in self._found:
+            self._found[name] = self._main_definitions.get(name) or self._autoload(name)
+        return self._found[name]
+
+    def _autoload(self, name: str) -> Definition | None:
+        """Looks for `m::a::b` in the module's `a/b.pp`, then `a.pp`, then `init.pp`."""
+        module, *segments = name.split("::")
+        root = self._compiler.modules.get(module)
+        if root is None or not _LOADABLE_NAME.fullmatch(name):
+            return None
+        for depth in range(len(segments), -1, -1):
+            path = f"{root}/manifests/{'/'.join(segments[:depth]) or 'init'}.pp"
+            if path not in self._files and self._compiler.world.is_file(path):
+                self._files[path] = self._load(path, [module, *segments[:depth]])
+            if name in self._files.get(path, ()):
+                return self._files[path][name]
+        return None
+
+    def _load(self, path: str, namespace: list[str]) -> dict[str, Definition]:
+        program = self._compiler.world.load(path, self._compiler.trees.manifest)
+        for node in program.body:
+            if isinstance(node, tree.NodeDefinition) or not isinstance(node, tree.Definition):
+                message = "a module's manifest may hold only definitions at its top level"
+                raise error("misplaced-code", message, node.location)
+            if node.name.lower().split("::")[: len(namespace)] != namespace:
+                message = f"'{node.name}' cannot be defined in this file"
+                hint = f"what is defined here must be named '{'::'.join(namespace)}', or below it"
+                raise error("misplaced-definition", message, node.location, hint=hint)
+        return _by_name(iter(program.definitions), namespace[0])
+
+    def _alone_in_file(self, kind: type[_Single], folder: str, name: str) -> _Single | None:
+        if not _LOADABLE_NAME.fullmatch(name):
+            return None
+        module, _, inside = name.partition("::")
+        root = self._compiler.modules.get(module) if inside else None
+        if root is None:
+            root, inside = str(self._compiler.site.root), name
+        path = f"{root}/{folder}/{inside.replace('::', '/')}.pp"
+        if not self._compiler.world.is_file(path):
+            return None
+        program = self._compiler.world.load(path, self._compiler.trees.manifest)
+        node = program.body[0] if len(program.body) == 1 else program
+        if not isinstance(node, kind) or node.name.lower().removeprefix("::") != name:
+            message = f"this file must define '{name}', and hold nothing else"
+            raise error("misplaced-definition", message, node.location)
+        return node
+
+
+def _by_name(nodes: Iterator[tree.Definition], module_name: str) -> dict[str, Definition]:
+    found: dict[str, Definition] = {}
+    for node in nodes:
+        if isinstance(node, (tree.ClassDefinition, tree.DefinedType)):
+            name = node.name.lower()
+            earlier = found.setdefault(name, Definition(name, node, module_name))
+            _refuse_repeat(name, node, earlier.node)
+    return found
+
+
+def _refuse_repeat(name: str, node: tree.Node, earlier: tree.Node) -> None:
+    if earlier is not node:
+        notes = [Note("first defined here", earlier.location)]
+        raise error("redefinition", f"'{name}' is already defined", node.location, notes=notes)

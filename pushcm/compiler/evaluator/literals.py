@@ -1,0 +1,126 @@
+"""Literals, strings, arrays, hashes and type names."""
+
+from __future__ import annotations
+
+from pushcm.compiler.declaring import find_relative_kind
+from pushcm.compiler.evaluator.building import (
+    Evaluate,
+    build,
+    build_list,
+    builds,
+    constant,
+    folded,
+    is_constant,
+)
+from pushcm.compiler.failures import placed
+from pushcm.compiler.heredocs import check_syntax
+from pushcm.compiler.scope import Scope
+from pushcm.diagnostics import PushcmError
+from pushcm.language import tree
+from pushcm.language.conversion import to_string
+from pushcm.language.regexes import compile_pattern
+from pushcm.language.types import ResourceType, Type
+from pushcm.language.values import DEFAULT, OctalInteger, Regexp, Value, hash_key
+
+
+@builds(tree.String, tree.Name, tree.Boolean, tree.Float)
+def _plain(node: tree.String | tree.Name | tree.Boolean | tree.Float) -> Evaluate:
+    value = node.value
+    return lambda scope: value
+
+
+@builds(tree.Undef)
+def _undef(node: tree.Undef) -> Evaluate:
+    return constant(None)
+
+
+@builds(tree.Default)
+def _default(node: tree.Default) -> Evaluate:
+    return constant(DEFAULT)
+
+
+@builds(tree.Integer)
+def _integer(node: tree.Integer) -> Evaluate:
+    return constant(OctalInteger(node.value) if node.radix == 8 else node.value)
+
+
+@builds(tree.Regex)
+def _regex(node: tree.Regex) -> Evaluate:
+    def checked() -> Evaluate:
+        try:
+            compile_pattern(node.pattern)
+        except PushcmError as problem:
+            raise placed(problem, node.location) from None
+        return constant(Regexp(node.pattern))
+
+    return folded(checked)
+
+
+@builds(tree.Interpolation)
+def _interpolation(node: tree.Interpolation) -> Evaluate:
+    parts = [part.value if type(part) is tree.String else build(part) for part in node.parts]
+
+    def interpolate(scope: Scope) -> str:
+        text = ""
+        for part in parts:
+            if isinstance(part, str):
+                text += part
+            else:
+                value = part(scope)
+                text += value if type(value) is str else to_string(value)
+        return text
+
+    return interpolate
+
+
+@builds(tree.Heredoc)
+def _heredoc(node: tree.Heredoc) -> Evaluate:
+    content = build(node.text)
+
+    def heredoc(scope: Scope) -> Value:
+        text = content(scope)
+        check_syntax(text, node.syntax, node.location)
+        return text
+
+    return heredoc
+
+
+@builds(tree.Array)
+def _array(node: tree.Array) -> Evaluate:
+    return folded(lambda: build_list(node.items)) if is_constant(node) else build_list(node.items)
+
+
+@builds(tree.Hash)
+def _hash(node: tree.Hash) -> Evaluate:
+    return folded(lambda: _pairs(node)) if is_constant(node) else _pairs(node)
+
+
+def _pairs(node: tree.Hash) -> Evaluate:
+    named = [
+        (pair.key.value, pair.value)
+        for pair in node.pairs
+        if isinstance(pair.key, (tree.String, tree.Name))
+    ]
+    if len(named) == len(node.pairs):
+        values = [(key, build(value)) for key, value in named]
+        return lambda scope: {key: value(scope) for key, value in values}
+    pairs = [(build(pair.key), build(pair.value)) for pair in node.pairs]
+    return lambda scope: {hash_key(key(scope)): value(scope) for key, value in pairs}
+
+
+@builds(tree.TypeName)
+def _type_name(node: tree.TypeName) -> Evaluate:
+    found: Type | None = None
+
+    def type_name(scope: Scope) -> Type:
+        nonlocal found
+        if found is None:
+            types = scope.compilation.compiler.types
+            found = types.find(node.value)
+            if found is None:
+                if kind := find_relative_kind(node.value, scope, node.location):
+                    return ResourceType(kind.name)
+                raise types.unknown(node.value, node.location)
+        return found
+
+    return type_name

@@ -1,0 +1,160 @@
+"""The parameters of classes, defined types and EPP templates, which are given by name."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol
+
+from pushcm.compiler.evaluator.building import Evaluate, build, descendants, is_constant
+from pushcm.compiler.scope import Scope
+from pushcm.diagnostics import Location, Note, PushcmError, did_you_mean, error
+from pushcm.language import tree
+from pushcm.language.types import Type, describe_mismatch
+from pushcm.language.values import Value
+
+
+class Receiver(Protocol):
+    """What the parameters are given to, as an error describes it."""
+
+    @property
+    def ref(self) -> str: ...
+
+    @property
+    def location(self) -> Location | None: ...
+
+    def place_of(self, parameter: str) -> Location | None: ...
+
+    def notes_beside(self, parameter: str) -> list[Note]: ...
+
+
+class _Resolved(NamedTuple):
+    types: dict[str, Type]
+    #: The defaults that are literals of the right type. They need no work for each instance.
+    constants: dict[str, Value]
+    #: Each other default, and the later parameters that it mentions.
+    computed: list[tuple[str, Evaluate, list[str]]]
+
+
+class _Unevaluated(dict[str, Value]):
+    """Stands behind a scope while a default is computed, to catch a read of a later parameter."""
+
+    def __getitem__(self, name: str) -> Value:
+        owner, location = super().__getitem__(name)
+        message = f"the default of ${owner} reads ${name}, which has no value yet"
+        hint = "a default can read only the parameters before it"
+        raise error("parameter-order", message, location, hint=hint)
+
+
+class NamedParameters:
+    def __init__(self, parameters: Sequence[tree.Parameter]) -> None:
+        self._parameters = parameters
+        self.names = frozenset(parameter.name for parameter in parameters)
+        self._required = frozenset(each.name for each in parameters if each.default is None)
+        #: The place of each parameter that has a default.
+        self.locations = {each.name: each.location for each in parameters if each.default}
+        self._resolved: _Resolved | None = None
+
+    def without_undefs(self, given: dict[str, Value]) -> dict[str, Value]:
+        """An undef leaves the parameter to its default, if it has one."""
+        optional = self.locations
+        return {
+            name: value
+            for name, value in given.items()
+            if value is not None or name not in optional
+        }
+
+    def check_names(
+        self, given: dict[str, Value], receiver: Receiver, also: Collection[str] = ()
+    ) -> None:
+        if not self.names.issuperset(given):
+            for name in given:
+                if name not in self.names and name not in also:
+                    raise error(
+                        "unknown-parameter",
+                        f"{receiver.ref} has no parameter named '{name}'",
+                        receiver.place_of(name),
+                        notes=receiver.notes_beside(name),
+                        hint=did_you_mean(name, self.names),
+                    )
+        if not given.keys() >= self._required:
+            missing = [
+                each for each in self._parameters if not each.default and each.name not in given
+            ]
+            names = ", ".join(f"'{each.name}'" for each in missing)
+            message = f"{receiver.ref} expects a value for parameter {names}"
+            notes = [Note("it has no default", missing[0].location)]
+            raise error("missing-parameter", message, receiver.location, notes=notes)
+
+    def check_types(self, given: dict[str, Value], scope: Scope, receiver: Receiver) -> None:
+        types = (self._resolved or self._resolve(scope)).types
+        for name, value in given.items():
+            if name in types and not types[name].is_instance(value):
+                why = describe_mismatch(types[name], value)
+                raise self._mismatch(name, why, receiver, given=True)
+
+    def bind(self, given: dict[str, Value], scope: Scope, receiver: Receiver) -> None:
+        """Sets the scope's variables to the given values and the defaults, checking each."""
+        self.check_types(given, scope, receiver)
+        types, constants, computed = self._resolved or self._resolve(scope)
+        variables = scope.variables
+        variables |= constants
+        variables |= given
+        for name, default, later in computed:
+            if name not in given:
+                value = self._guarded(name, default, later, scope) if later else default(scope)
+                scope.match = None
+                if name in types and not types[name].is_instance(value):
+                    why = describe_mismatch(types[name], value)
+                    raise self._mismatch(name, why, receiver, given=False)
+                variables[name] = value
+
+    def _guarded(self, name: str, default: Evaluate, later: list[str], scope: Scope) -> Value:
+        outer = scope.parent
+        unevaluated = _Unevaluated(dict.fromkeys(later, (name, self.locations[name])))
+        scope.parent = Scope(scope.compilation, scope.container, outer, unevaluated, [])
+        value = default(scope)
+        scope.parent = outer
+        return value
+
+    def _resolve(self, scope: Scope) -> _Resolved:
+        types = {each.name: build(each.type)(scope) for each in self._parameters if each.type}
+        constants: dict[str, Value] = {}
+        computed = []
+        unevaluated, read_early = set(self.locations), set()
+        for parameter in self._parameters:
+            name, node = parameter.name, parameter.default
+            if node is None:
+                continue
+            default = build(node)
+            if name not in read_early and _is_plain(node):
+                value = default(scope)
+                if name not in types or types[name].is_instance(value):
+                    constants[name] = value
+            if name not in constants:
+                later = sorted(unevaluated & _variables_in(node))
+                read_early.update(later)
+                computed.append((name, default, later))
+            unevaluated.discard(name)
+        self._resolved = _Resolved(types, constants, computed)
+        return self._resolved
+
+    def _mismatch(self, name: str, why: str, receiver: Receiver, given: bool) -> PushcmError:
+        defined = next(each.location for each in self._parameters if each.name == name)
+        message = f"{receiver.ref}: parameter '{name}' {why}"
+        if not given:
+            notes = [Note("the value is its default", defined)]
+            return error("type-mismatch", message, receiver.location, notes=notes)
+        notes = [*receiver.notes_beside(name), Note("the parameter is defined here", defined)]
+        return error("type-mismatch", message, receiver.place_of(name), notes=notes)
+
+
+def _is_plain(node: tree.Node) -> bool:
+    """A constant that cannot fail, and so may be worked out even if no instance needs it."""
+    if isinstance(node, (tree.Array, tree.Hash)):
+        risky = (tree.TypeName, tree.Regex, tree.Negate)
+        return is_constant(node) and not any(isinstance(each, risky) for each in descendants(node))
+    return isinstance(node, (tree.Undef, tree.Boolean, tree.Integer, tree.String, tree.Name))
+
+
+def _variables_in(node: tree.Node) -> set[str]:
+    return {each.name for each in descendants(node) if isinstance(each, tree.Variable)}

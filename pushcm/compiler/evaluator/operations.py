@@ -1,0 +1,147 @@
+"""Operators, and `value[keys]`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pushcm.compiler.evaluator.building import (
+    Evaluate,
+    build,
+    build_list,
+    builds,
+    folded,
+    is_constant,
+)
+from pushcm.compiler.failures import placed
+from pushcm.compiler.resource import Key, key_of
+from pushcm.compiler.scope import Scope
+from pushcm.diagnostics import Location, PushcmError, did_you_mean, error
+from pushcm.language import operators, tree
+from pushcm.language.access import access
+from pushcm.language.conversion import to_string
+from pushcm.language.types import ClassType, ResourceType
+from pushcm.language.values import Value, flatten
+
+
+@builds(tree.Not)
+def _not(node: tree.Not) -> Evaluate:
+    operand = build(node.operand)
+    return lambda scope: (value := operand(scope)) is False or value is None
+
+
+@builds(tree.Splat)
+def _splat(node: tree.Splat) -> Evaluate:
+    operand = build(node.operand)
+    return lambda scope: operators.unfold(operand(scope))
+
+
+@builds(tree.Negate)
+def _negate(node: tree.Negate) -> Evaluate:
+    operand = build(node.operand)
+
+    def negate(scope: Scope) -> Value:
+        try:
+            return operators.negate(operand(scope))
+        except PushcmError as problem:
+            raise placed(problem, node.location) from None
+
+    return negate
+
+
+@builds(tree.Binary)
+def _binary(node: tree.Binary) -> Evaluate:
+    operator, left, right = node.operator, build(node.left), build(node.right)
+    if operator == "and":
+        return lambda scope: (
+            (value := left(scope)) is not False
+            and value is not None
+            and (value := right(scope)) is not False
+            and value is not None
+        )
+    if operator == "or":
+        return lambda scope: (
+            ((value := left(scope)) is not False and value is not None)
+            or ((value := right(scope)) is not False and value is not None)
+        )
+    if operator in ("=~", "!~", "in"):
+        test = operators.contains if operator == "in" else operators.match
+        return _matching(test, left, right, operator != "!~", node.location)
+    if operator in ("==", "!=") and type(node.right) is tree.Undef:
+        wanted = operator == "=="
+        return lambda scope: (left(scope) is None) is wanted
+    operate = operators.BINARY[operator]
+
+    def binary(scope: Scope) -> Value:
+        try:
+            return operate(left(scope), right(scope))
+        except PushcmError as problem:
+            raise placed(problem, node.location) from None
+
+    return binary
+
+
+def _matching(
+    test: Callable[[Value, Value], Value],
+    left: Evaluate,
+    right: Evaluate,
+    wanted: bool,
+    location: Location,
+) -> Evaluate:
+    def matching(scope: Scope) -> bool:
+        try:
+            found = test(left(scope), right(scope))
+        except PushcmError as problem:
+            raise placed(problem, location) from None
+        if found is True or found is False:
+            return found is wanted
+        scope.match = found
+        return wanted
+
+    return matching
+
+
+@builds(tree.Access)
+def _access(node: tree.Access) -> Evaluate:
+    return folded(lambda: _any_access(node)) if is_constant(node) else _any_access(node)
+
+
+def _any_access(node: tree.Access) -> Evaluate:
+    target, keys, location = build(node.target), build_list(node.keys), node.location
+    if len(node.keys) != 1 or not isinstance(node.keys[0], (tree.String, tree.Name)):
+        return lambda scope: _look_into(target(scope), keys(scope), scope, location)
+    key = node.keys[0].value
+
+    def by_name(scope: Scope) -> Value:
+        value = target(scope)
+        if type(value) is dict and key in value:
+            return value[key]
+        return _look_into(value, [key], scope, location)
+
+    return by_name
+
+
+def _look_into(value: Value, keys: list[Value], scope: Scope, location: Location) -> Value:
+    try:
+        if isinstance(value, (ResourceType, ClassType)) and (resource := key_of(value)):
+            return _parameters(resource, flatten(keys), scope)
+        found = access(value, keys)
+    except PushcmError as problem:
+        raise placed(problem, location) from None
+    if found is None and value is scope.compilation.facts and keys and isinstance(keys[0], str):
+        scope.compilation.check_missing_fact(keys[0], location)
+    return found
+
+
+def _parameters(key: Key, names: list[Value], scope: Scope) -> Value:
+    """`File['/a']['owner']`."""
+    resource = scope.compilation.find_or_fail(key, "to read its parameter", None)
+    known = resource.kind.attributes
+    if resource.type == "Class":
+        definition = scope.compilation.compiler.definitions.host_class(resource.title.lower())
+        known |= {parameter.name for parameter in definition.parameters} if definition else set()
+    for name in map(to_string, names):
+        if name not in known:
+            message = f"{resource.ref} has no parameter named '{name}'"
+            raise error("unknown-parameter", message, hint=did_you_mean(name, known))
+    values = [resource.parameters.get(name) for name in names]
+    return values[0] if len(values) == 1 else values

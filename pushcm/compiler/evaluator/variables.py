@@ -1,0 +1,118 @@
+"""Reading and assigning variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from pushcm.compiler.evaluator.building import Evaluate, build, builds
+from pushcm.compiler.scope import RESERVED_VARIABLES, Scope
+from pushcm.diagnostics import PushcmError, error
+from pushcm.language import tree
+from pushcm.language.types import ClassType
+from pushcm.language.values import Value
+
+_Assign: TypeAlias = Callable[[Scope, Value], None]
+
+
+@builds(tree.Variable)
+def _variable(node: tree.Variable) -> Evaluate:
+    name = node.name
+    if name in ("facts", "::facts"):
+        return lambda scope: scope.compilation.facts
+    if "::" in name:
+        return _qualified(node)
+    if name.isdecimal():
+        number = int(name)
+        return lambda scope: scope.group(number)
+
+    def read(scope: Scope) -> Value:
+        holder: Scope | None = scope
+        while holder is not None:
+            variables = holder.variables
+            if name in variables:
+                return variables[name]
+            holder = holder.parent
+        scope.report_unknown(name, node.location)
+        return None
+
+    return read
+
+
+def _qualified(node: tree.Variable) -> Evaluate:
+    class_name, _, name = node.name.removeprefix("::").rpartition("::")
+
+    def read_top(scope: Scope) -> Value:
+        variables = scope.compilation.top.variables
+        return variables[name] if name in variables else scope.read(node.name, node.location)
+
+    def read_class(scope: Scope) -> Value:
+        container = scope.compilation.classes.containers.get(class_name)
+        while container is not None:
+            variables = container.scope.variables
+            if name in variables:
+                return variables[name]
+            container = container.inherited
+        scope.report_unknown(node.name, node.location)
+        return None
+
+    return read_class if class_name else read_top
+
+
+@builds(tree.Assignment)
+def _assignment(node: tree.Assignment) -> Evaluate:
+    compute = build(node.value)
+    if isinstance(node.target, tree.Variable) and node.target.name not in RESERVED_VARIABLES:
+        name = node.target.name
+
+        def assign_one(scope: Scope) -> Value:
+            value = compute(scope)
+            if name in scope.variables:
+                scope.assign(name, value, node.location)
+            scope.variables[name] = value
+            return value
+
+        return assign_one
+    store = _target(node.target)
+
+    def assign(scope: Scope) -> Value:
+        value = compute(scope)
+        store(scope, value)
+        return value
+
+    return assign
+
+
+def _target(node: tree.Node) -> _Assign:
+    if isinstance(node, tree.Variable):
+        name = node.name
+        return lambda scope, value: scope.assign(name, value, node.location)
+    parts = list(node.children())
+    targets = [_target(part) for part in parts]
+
+    def unpack(scope: Scope, value: Value) -> None:
+        if isinstance(value, (dict, ClassType)):
+            values = [_by_name(part, value, scope) for part in parts]
+        else:
+            values = value if isinstance(value, list) else [value]
+        if len(values) != len(targets):
+            raise _misfit(f"cannot assign {len(values)} values to {len(targets)} variables", node)
+        for target, item in zip(targets, values, strict=True):
+            target(scope, item)
+
+    return unpack
+
+
+def _by_name(target: tree.Node, source: dict[Value, Value] | ClassType, scope: Scope) -> Value:
+    if not isinstance(target, tree.Variable):
+        raise _misfit("only plain variables can be assigned from a hash or a class", target)
+    try:
+        if isinstance(source, dict):
+            return source[target.name]
+        return scope.find(f"{source.class_name}::{target.name}")
+    except KeyError:
+        raise _misfit(f"there is no value for ${target.name} in the assignment", target) from None
+
+
+def _misfit(message: str, node: tree.Node) -> PushcmError:
+    return error("invalid-assignment", message, node.location)

@@ -1,0 +1,66 @@
+"""Functions that read the controller's files, or run its commands."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+
+from pushcm.compiler.functions.api import Context, function, function_error
+from pushcm.language.conversion import ruby_to_s
+from pushcm.language.values import Binary, Value, flatten
+
+_NAMES = "Variant[String, Array[String]]"
+_PLAIN_PATH = re.compile(r"/[-/\w.+]+", re.ASCII)
+
+
+def _first(find: Callable[[str], str | None], names: Sequence[Value]) -> str | None:
+    return next(filter(None, map(find, flatten(names))), None)
+
+
+@function(_NAMES)
+def find_file(*names: Value, context: Context) -> str | None:
+    return _first(context.find_file, names)
+
+
+@function(_NAMES)
+def find_template(*names: Value, context: Context) -> str | None:
+    return _first(context.find_template, names)
+
+
+@function(_NAMES)
+def module_directory(*names: Value, context: Context) -> str | None:
+    return _first(context.module_folder, names)
+
+
+def _content(names: Sequence[str], context: Context) -> bytes:
+    path = _first(context.find_file, names)
+    if path is None:
+        hint = "'MODULE/NAME' means the file MODULE/files/NAME; any other path must be absolute"
+        raise function_error(f"could not find the file {' or '.join(map(repr, names))}", hint=hint)
+    return context.world.read_bytes(path)
+
+
+@function("String", "String")
+def file(first: str, *others: str, context: Context) -> str:
+    return _content([first, *others], context).decode(errors="surrogateescape")
+
+
+@function("String")
+def binary_file(name: str, *, context: Context) -> Binary:
+    return Binary(_content([name], context))
+
+
+@function("String", "Any")
+def generate(command: str, *arguments: Value, context: Context) -> str:
+    if not _PLAIN_PATH.fullmatch(command) or ".." in command:
+        raise function_error(
+            f"generate() cannot run '{command}'",
+            hint="it takes an absolute path of letters, digits and '-_.+/', without '..'",
+        )
+    words = [command, *map(ruby_to_s, flatten(arguments))]
+    status, output = context.world.run(words, os.path.dirname(command))
+    text = output.decode(errors="surrogateescape")
+    if status:
+        raise function_error(f"{command} exited with status {status}: {text.strip()}")
+    return text

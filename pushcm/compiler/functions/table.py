@@ -1,0 +1,82 @@
+"""What a function's name stands for in a site."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from pushcm.compiler.failures import from_fault
+from pushcm.compiler.functions import BUILT_IN, built_in, declared_in
+from pushcm.compiler.functions.api import Function
+from pushcm.compiler.functions.dispatch import Dispatch, puppet_dispatch, python_dispatch
+from pushcm.diagnostics import Location, did_you_mean, error
+
+if TYPE_CHECKING:
+    from pushcm.compiler.compiler import Compiler
+
+_PLUG_IN_FOLDER = "/lib/pushcm/functions/"
+
+
+class FunctionTable:
+    """In order: the main manifest, the built-ins, then modules' Python, Ruby and Puppet."""
+
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler = compiler
+        self._found: dict[str, Dispatch | None] = {}
+
+    def find(self, name: str) -> Dispatch | None:
+        if name not in self._found:
+            self._found[name] = self._search(name.removeprefix("::"))
+        return self._found[name]
+
+    def get(self, name: str) -> Dispatch:
+        if dispatch := self.find(name):
+            return dispatch
+        compiler = self._compiler
+        known = {
+            *BUILT_IN,
+            *self._plug_ins,
+            *compiler.ruby.function_names(),
+            *compiler.definitions.names_by_path("functions"),
+        }
+        hint = did_you_mean(name, known - {name})
+        raise error("unknown-function", f"unknown function '{name}'", hint=hint)
+
+    def _search(self, name: str) -> Dispatch | None:
+        compiler = self._compiler
+        if node := compiler.definitions.main_function(name):
+            return puppet_dispatch(node)
+        if function := built_in(name) or self._plug_in(name) or compiler.ruby.function(name):
+            return python_dispatch(function, compiler.types)
+        node = compiler.definitions.module_function(name)
+        return puppet_dispatch(node) if node else None
+
+    @cached_property
+    def _plug_ins(self) -> dict[str, str]:
+        """The file of each function. `a/b.py` holds `a::b`, and an earlier module wins."""
+        return {
+            path.rpartition(_PLUG_IN_FOLDER)[2].removesuffix(".py").replace("/", "::"): path
+            for path in reversed(self._compiler.plug_ins("functions"))
+        }
+
+    def _plug_in(self, name: str) -> Function | None:
+        path = self._plug_ins.get(name)
+        if path is None:
+            return None
+        # Kept out of `sys.modules`, so that two sites in one process never share a plug-in.
+        module = ModuleType("pushcm.compiler.functions")
+        module.__file__ = path
+        source = self._compiler.world.read_bytes(path)
+        try:
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        except Exception as fault:
+            raise from_fault(fault, f"loading {name}()", Location(path)) from None
+        declared = declared_in(module)
+        function = declared.get(name) or declared.get(name.rpartition("::")[2])
+        if function is None:
+            message = f"this file must declare the function '{name}'"
+            hint = f"decorate `def {name.rpartition('::')[2]}` with @function(...)"
+            raise error("invalid-plug-in", message, Location(path), hint=hint)
+        function.name = name
+        return function

@@ -1,0 +1,69 @@
+"""A collector's query, with its values worked out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeAlias
+
+from pushcm.language.conversion import format_value, to_string
+from pushcm.language.operators import equals
+from pushcm.language.values import Value
+
+
+class Searchable(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def parameters(self) -> dict[str, Value]: ...
+
+    def is_tagged(self, tag: str) -> bool: ...
+
+
+class Comparison(NamedTuple):
+    attribute: str
+    operator: str
+    value: Value
+
+    def matches(self, resource: Searchable) -> bool:
+        attribute, operator, wanted = self
+        if attribute == "tag" and operator == "==":
+            tags = wanted if isinstance(wanted, list) else [wanted]
+            return any(resource.is_tagged(to_string(tag).lower()) for tag in tags)
+        actual = resource.title if attribute == "title" else resource.parameters.get(attribute)
+        if operator == "!=":  # Unlike `==`, it does not look inside an array.
+            return not equals(actual, wanted)
+        if isinstance(actual, list):
+            return any(equals(item, wanted) for item in actual)
+        return equals(actual, wanted)
+
+    def keeping(self, keep: Callable[[Comparison], bool]) -> Query | None:
+        return self if keep(self) else None
+
+    def __str__(self) -> str:
+        return f"{self.attribute} {self.operator} {format_value(self.value, '%p')}"
+
+
+class Junction(NamedTuple):
+    operator: str
+    left: Query
+    right: Query
+
+    def matches(self, resource: Searchable) -> bool:
+        if self.operator == "and":
+            return self.left.matches(resource) and self.right.matches(resource)
+        return self.left.matches(resource) or self.right.matches(resource)
+
+    def keeping(self, keep: Callable[[Comparison], bool]) -> Query | None:
+        """The query with every other comparison taken as true. None matches anything."""
+        left, right = self.left.keeping(keep), self.right.keeping(keep)
+        if left and right:
+            return Junction(self.operator, left, right)
+        return (left or right) if self.operator == "and" else None
+
+    def __str__(self) -> str:
+        sides = (f"({side})" if isinstance(side, Junction) else str(side) for side in self[1:])
+        return f" {self.operator} ".join(sides)
+
+
+Query: TypeAlias = Comparison | Junction

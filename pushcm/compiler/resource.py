@@ -1,0 +1,170 @@
+"""A resource while its catalog is being compiled."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+from pushcm.diagnostics import Location, Note, error
+from pushcm.language.conversion import ruby_to_s
+from pushcm.language.types import ClassType, ResourceType, capitalize_name
+from pushcm.language.values import Value, flatten
+
+if TYPE_CHECKING:
+    from pushcm.compiler.resource_kinds import ResourceKind
+    from pushcm.compiler.scope import Container
+
+RELATIONSHIPS = ("before", "notify", "require", "subscribe")
+#: The metaparameters that a container hands down.
+INHERITED_METAPARAMETERS = ("alias", "audit", "loglevel", "noop", "schedule", "stage", "tag")
+METAPARAMETERS = frozenset(RELATIONSHIPS + INHERITED_METAPARAMETERS)
+
+#: An ordered set.
+Tags: TypeAlias = dict[str, None]
+#: A capitalised type and a title. A class's title is capitalised too.
+Key: TypeAlias = tuple[str, str]
+
+_TAG = re.compile(r"\w[\w:.-]*$")
+_REFERENCE = re.compile(r"([^\[\]]+)\[(.+)\]", re.DOTALL)
+
+
+class SetBy(NamedTuple):
+    """How a parameter got its value, if not from the resource's own declaration."""
+
+    how: Literal[
+        "parameter default", "hiera", "resource default", "override", "collector", "container"
+    ]
+    container: Container | None = None
+
+
+class Declared:
+    __slots__ = (
+        "collected_from",
+        "container",
+        "evaluated",
+        "exported",
+        "kind",
+        "location",
+        "locations",
+        "parameters",
+        "set_by",
+        "tags",
+        "title",
+        "type",
+        "virtual",
+    )
+
+    def __init__(
+        self,
+        kind: ResourceKind,
+        title: str,
+        container: Container | None,
+        location: Location | None,
+        parameters: dict[str, Value],
+        locations: dict[str, Location],
+    ) -> None:
+        self.kind = kind
+        self.type = kind.name
+        self.title = title
+        #: What declared it. Only `Stage[main]` and `Class[main]` have none.
+        self.container = container
+        self.location = location
+        #: A value of None is an explicit undef, which keeps a resource default away.
+        self.parameters = parameters
+        self.locations = locations
+        self.set_by: dict[str, SetBy] = {}
+        self.tags: Tags = kind.tags | tags_from(title)
+        #: Not part of this host's catalog so far. An exported resource starts so too.
+        self.virtual = False
+        self.exported = False
+        #: Whether the body of the class or defined type has started.
+        self.evaluated = False
+        self.collected_from: str | None = None
+        if "tag" in parameters:
+            self.tag(parameters["tag"], locations.get("tag", location))
+
+    @property
+    def ref(self) -> str:
+        return f"{self.type}[{self.title}]"
+
+    @property
+    def reference(self) -> ResourceType:
+        return ResourceType(self.type, self.title)
+
+    def set(self, name: str, value: Value, location: Location | None, set_by: SetBy) -> None:
+        self.parameters[name] = value
+        self.set_by[name] = set_by
+        if location:
+            self.locations[name] = location
+        if name == "tag":
+            self.tag(value, location)
+
+    def place_of(self, parameter: str) -> Location | None:
+        return self.locations.get(parameter, self.location)
+
+    def notes_beside(self, parameter: str) -> list[Note]:
+        """For an error at a parameter: the declaration, if that is on another line."""
+        here, there = self.place_of(parameter), self.location
+        if here and there and here[:2] != there[:2]:
+            return [Note(f"{self.ref} is declared here", there)]
+        return []
+
+    def tag(self, names: Value, location: Location | None) -> None:
+        for name in flatten([names]):
+            if name is not None:
+                text = ruby_to_s(name)
+                if not (tags := tags_from(text)):
+                    hint = "a tag is made of letters, digits, '_', ':', '.' and '-'"
+                    raise error("invalid-tag", f"invalid tag '{text}'", location, hint=hint)
+                self.tags |= tags
+
+    def take_container_tags(self) -> None:
+        if self.container:
+            self.tags |= self.container.resource.tags
+
+    def is_tagged(self, tag: str) -> bool:
+        """Whether it, or anything on the way to its declaration, has the tag so far."""
+        resource = self
+        while tag not in resource.tags:
+            if not resource.container:
+                return False
+            resource = resource.container.resource
+        return True
+
+    def declared_through(self) -> Iterator[Note]:
+        """This resource and each container that led to it, innermost first."""
+        resource = self
+        while resource.container:
+            verb = "included" if resource.type == "Class" else "declared"
+            if resource.collected_from:
+                verb = f"exported by {resource.collected_from}"
+            elif resource.type == "Node":
+                verb = "defined"
+            elif not resource.location:
+                verb = "given to the host"
+            yield Note(f"in {resource.ref}, {verb}", resource.location)
+            resource = resource.container.resource
+
+
+@lru_cache(maxsize=16384)
+def tags_from(name: str) -> Tags:
+    """The name and its `::` segments in lower case, or nothing if it cannot be a tag."""
+    if not _TAG.match(name):
+        return {}
+    name = name.lower()
+    return dict.fromkeys([name, *filter(None, name.split("::"))])
+
+
+def key_of(value: Value) -> Key | None:
+    """What a reference, or its text such as `File[/a]`, points at."""
+    if isinstance(value, ResourceType) and value.type_name and value.title is not None:
+        type_name, title = value.type_name, value.title
+    elif isinstance(value, ClassType) and value.class_name is not None:
+        type_name, title = "Class", value.class_name
+    elif isinstance(value, str) and (found := _REFERENCE.fullmatch(value)):
+        type_name, title = capitalize_name(found[1]), found[2]
+    else:
+        return None
+    return type_name, capitalize_name(title) if type_name == "Class" else title

@@ -1,0 +1,203 @@
+"""Where variables and resource defaults live.
+
+Variables are looked up lexically: lambdas, the class, the classes it inherits, the node, the top.
+Resource defaults are looked up dynamically, through whatever declared or included the container.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from pushcm.diagnostics import Diagnostic, Location, PushcmError, did_you_mean, error
+from pushcm.language.values import Value
+
+if TYPE_CHECKING:
+    from pushcm.compiler.compilation import Compilation
+    from pushcm.compiler.definitions import Definition
+    from pushcm.compiler.resource import Declared
+
+RESERVED_VARIABLES = frozenset({"facts", "trusted", "server_facts"})
+
+
+class Default(NamedTuple):
+    """One attribute of `File { ... }`."""
+
+    value: Value
+    location: Location
+    container: Container
+
+
+class Container:
+    """One evaluation of the main manifest, a node, a class or a defined type."""
+
+    __slots__ = ("caller", "defaults", "definition", "inherited", "outer", "resource", "scope")
+
+    def __init__(
+        self,
+        compilation: Compilation,
+        resource: Declared,
+        definition: Definition | None,
+        caller: Container | None,
+        outer: Scope | None,
+        inherited: Container | None = None,
+    ) -> None:
+        self.resource = resource
+        #: None for the main manifest.
+        self.definition = definition
+        #: Where defaults come from: the inherited class, or else the declaring container.
+        self.caller = caller
+        self.inherited = inherited
+        #: The node or top scope that the classes and defined types declared here see. It is None
+        #: if this is the node or the top.
+        self.outer = outer
+        self.defaults: dict[str, dict[str, Default]] = {}
+        self.scope = Scope(compilation, self, inherited.scope if inherited else outer, {}, [])
+
+    @property
+    def module_name(self) -> str | None:
+        return self.definition.module_name if self.definition else None
+
+    def lineage(self) -> Iterator[Container]:
+        """This container and the ones that it inherits."""
+        container: Container | None = self
+        while container:
+            yield container
+            container = container.inherited
+
+    def defaults_for(self, type_name: str) -> dict[str, Default]:
+        found: dict[str, Default] = {}
+        container: Container | None = self
+        while container:
+            if type_name in container.defaults:
+                found = container.defaults[type_name] | found
+            container = container.caller
+        return found
+
+    def holder_of(self, name: str) -> dict[str, Value] | None:
+        """The variables that give `$this::class::name`, which never falls back to the top."""
+        container: Container | None = self
+        while container:
+            if name in container.scope.variables:
+                return container.scope.variables
+            container = container.inherited
+        return None
+
+
+class Scope:
+    """The variables of a container, or of one call of a lambda, function or template in it."""
+
+    __slots__ = ("compilation", "container", "match", "output", "parent", "variables")
+
+    def __init__(
+        self,
+        compilation: Compilation,
+        container: Container,
+        parent: Scope | None,
+        variables: dict[str, Value],
+        output: list[Value],
+    ) -> None:
+        self.compilation = compilation
+        self.container = container
+        self.parent = parent
+        self.variables = variables
+        #: What gives `$0`, `$1` and so on. With None, the parent's are seen.
+        self.match: re.Match[str] | None = None
+        #: What the enclosing EPP template has rendered so far.
+        self.output = output
+
+    def local(self, variables: dict[str, Value]) -> Scope:
+        return Scope(self.compilation, self.container, self, variables, self.output)
+
+    def chain(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def holder_of(self, name: str) -> dict[str, Value] | None:
+        """The variables that hold a name without a qualifier."""
+        scope: Scope | None = self
+        while scope:
+            if name in scope.variables:
+                return scope.variables
+            scope = scope.parent
+        return None
+
+    def find(self, name: str) -> Value:
+        """The variable of any spelling, or else KeyError."""
+        qualifier, separator, leaf = name.rpartition("::")
+        if not separator:
+            holder = self.holder_of(name)
+        elif not qualifier:
+            holder = self.compilation.top.variables
+        else:
+            container = self.compilation.classes.containers.get(qualifier.removeprefix("::"))
+            holder = container.holder_of(leaf) if container else None
+        if holder is not None:
+            return holder[leaf]
+        if name.isdecimal() and self.last_match():
+            return self.group(int(name))
+        raise KeyError(name)
+
+    def read(self, name: str, location: Location | None) -> Value:
+        try:
+            return self.find(name)
+        except KeyError:
+            if not name.isdecimal():
+                self.report_unknown(name, location)
+            return None
+
+    def last_match(self) -> re.Match[str] | None:
+        return next((scope.match for scope in self.chain() if scope.match), None)
+
+    def group(self, number: int) -> str | None:
+        match = self.last_match()
+        return match[number] if match and number <= match.re.groups else None
+
+    def visible(self) -> dict[str, Value]:
+        found: dict[str, Value] = {}
+        for scope in reversed(list(self.chain())):
+            found |= scope.variables
+        return found
+
+    def assign(self, name: str, value: Value, location: Location | None) -> None:
+        if name in RESERVED_VARIABLES:
+            raise error("reserved-variable", f"${name} is reserved, and cannot be set", location)
+        if name in self.variables:
+            hint = "a variable can be set only once in a scope"
+            if self is self.compilation.top and name in self.compilation.facts:
+                hint = f"'{name}' is a fact, and each fact is a top-scope variable"
+            raise error("reassignment", f"cannot reassign variable '${name}'", location, hint=hint)
+        self.variables[name] = value
+
+    def report_unknown(self, name: str, location: Location | None) -> None:
+        """Reading an unknown variable is a warning, or an error if the compile is strict."""
+        compilation = self.compilation
+        qualifier, _, leaf = name.removeprefix("::").rpartition("::")
+        if not qualifier:
+            if leaf == "caller_module_name":
+                return
+            compilation.check_missing_fact(leaf, location)
+            hint = _nearest_variable(leaf, self.visible())
+        elif container := compilation.classes.containers.get(qualifier):
+            names = {name: None for each in container.lineage() for name in each.scope.variables}
+            hint = _nearest_variable(leaf, names)
+        else:
+            hint = f"the class '{qualifier}' has not been evaluated"
+        problem = Diagnostic("unknown-variable", f"unknown variable '${name}'", location, hint)
+        if compilation.compiler.options.strict:
+            raise PushcmError(problem)
+        compilation.warn(problem)
+
+
+def _nearest_variable(name: str, known: dict[str, Value]) -> str | None:
+    # Old modules read unknown variables freely, so most candidates are ruled out cheaply.
+    size, first, last = len(name), name[:1], name[-1:]
+    near = [
+        other
+        for other in known
+        if -3 < len(other) - size < 3 and (other[:1] == first or other[-1:] == last)
+    ]
+    return did_you_mean(name, near) if near else None

@@ -1,0 +1,163 @@
+"""The variables that exist before any code runs."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from pushcm.compiler.resource import Declared
+from pushcm.compiler.resource_kinds import CLASS
+from pushcm.compiler.scope import RESERVED_VARIABLES, Container
+from pushcm.diagnostics import Location, Note, error
+from pushcm.language.values import Value, hash_key
+
+if TYPE_CHECKING:
+    from pushcm.compiler.compilation import Compilation
+    from pushcm.compiler.compiler import Compiler
+    from pushcm.site import Node
+
+#: The Puppet whose catalogs pushcm reproduces. Modules choose features by this number.
+PUPPET_VERSION = "7.23.0"
+
+_LEGACY_FACT = re.compile(
+    r"""
+    architecture | augeasversion | bios_(release_date|vendor|version) | blockdevice(s|_.+)
+    | board(assettag|manufacturer|productname|serialnumber) | chassis(assettag|type)
+    | dhcp_servers | domain | fqdn | gid | hardware(isa|model) | hostname | id | interfaces
+    | (ipaddress6?|macaddress|netmask6?|network6?|scope6)(_.+)? | mtu_.+
+    | lsb(dist(codename|description|id|release)|(maj|minor)distrelease|release)
+    | macosx_.+ | manufacturer | (memory|swap)(free|size)(_mb)? | swapencrypted
+    | operatingsystem((maj)?release)? | osfamily | physicalprocessorcount | processor(\d+|count)
+    | productname | ruby(platform|sitedir|version) | serialnumber | ssh\w+key | sshfp_.+
+    | selinux(_(config_mode|config_policy|current_mode|enforced|policyversion))?
+    | uptime(_(days|hours|seconds))? | uuid | xendomains | zone(name|s|_.+)
+    """,
+    re.VERBOSE,
+)
+
+
+def facts_of(node: Node, compiler: Compiler) -> dict[str, Value]:
+    supplied = compiler.site.settings.facts
+    facts = {name: _from_data(value) for name, value in supplied.items() if value is not None}
+    if not node.facts_complete:
+        facts |= _agent_facts(node)
+    facts = node.facts | {name: value for name, value in facts.items() if name not in node.facts}
+    if compiler.options.strict:
+        return {name: value for name, value in facts.items() if not _LEGACY_FACT.fullmatch(name)}
+    return facts
+
+
+def _agent_facts(node: Node) -> dict[str, Value]:
+    """What a Puppet agent adds to Facter's facts."""
+    return {
+        "clientcert": node.name,
+        "clientnoop": False,
+        "clientversion": PUPPET_VERSION,
+        "puppetversion": PUPPET_VERSION,
+    }
+
+
+def populate(compilation: Compilation) -> None:
+    node, variables = compilation.node, compilation.top.variables
+    server_facts = {"serverversion": PUPPET_VERSION, "environment": compilation.environment}
+    built_in = {
+        "facts": compilation.facts,
+        "trusted": _trusted(node),
+        "server_facts": server_facts,
+        "title": "main",
+        "name": "main",
+        "module_name": "",
+    }
+    variables["clientcert"] = node.name
+    variables |= compilation.facts
+    for name, value in node.classification.variables.items():
+        if name in built_in:
+            origin = node.classification.variable_origin(name)
+            how = "reserved" if name in RESERVED_VARIABLES else "built in"
+            message = f"{origin or 'the host'} cannot set ${name}, which is {how}"
+            raise error("reserved-variable", message, origin and origin.location)
+        variables[name] = _from_data(value)
+    variables |= server_facts | built_in
+
+    settings = Container(
+        compilation, Declared(CLASS, "Settings", None, None, {}, {}), None, None, None
+    )
+    settings.scope.variables |= _settings(compilation)
+    settings.scope.variables["all_local"] = dict(settings.scope.variables)
+    compilation.classes.containers["settings"] = settings
+
+
+def class_parameters(node: Node, name: str) -> dict[str, Value]:
+    return {key: _from_data(value) for key, value in node.classification.classes[name].items()}
+
+
+def _from_data(data: Value) -> Value:
+    """YAML's data as a value, in which a key such as `true` or `1.0` is not the key `1`."""
+    if isinstance(data, dict):
+        return {hash_key(key): _from_data(value) for key, value in data.items()}
+    return [_from_data(item) for item in data] if isinstance(data, list) else data
+
+
+def _trusted(node: Node) -> dict[str, Value]:
+    hostname, _, domain = node.name.partition(".")
+    return {
+        "authenticated": "remote",
+        "certname": node.name,
+        "extensions": _from_data(node.classification.trusted_extensions),
+        "hostname": hostname,
+        "domain": domain or None,
+        "external": {},
+    }
+
+
+def _settings(compilation: Compilation) -> dict[str, Value]:
+    """Puppet's settings that manifests read. Paths on hosts are those of Puppet's own packages."""
+    compiler = compilation.compiler
+    site = compiler.site
+    return {
+        "environment": compilation.environment,
+        "environmentpath": str(site.root.parent),
+        "modulepath": ":".join(map(str, site.modulepath)),
+        "basemodulepath": ":".join(map(str, site.settings.basemodulepath)),
+        "manifest": str(site.root / "manifests"),
+        "hiera_config": str(site.settings.hiera_config or "/etc/puppetlabs/puppet/hiera.yaml"),
+        "strict": "error" if compiler.options.strict else "warning",
+        "strict_variables": compiler.options.strict,
+        "storeconfigs": True,
+        "storeconfigs_backend": "puppetdb",
+        "noop": False,
+        "rich_data": True,
+        "tasks": False,
+        "server": "puppet",
+        "ca_server": "puppet",
+        "certname": "pushcm",
+        "user": "puppet",
+        "group": "puppet",
+        "log_level": "notice",
+        "digest_algorithm": "sha256",
+        "codedir": "/etc/puppetlabs/code",
+        "confdir": "/etc/puppetlabs/puppet",
+        "config": "/etc/puppetlabs/puppet/puppet.conf",
+        "ssldir": "/etc/puppetlabs/puppet/ssl",
+        "vardir": "/opt/puppetlabs/puppet/cache",
+        "libdir": "/opt/puppetlabs/puppet/cache/lib",
+        "statedir": "/opt/puppetlabs/puppet/cache/state",
+        "logdir": "/var/log/puppetlabs/puppet",
+        "rundir": "/var/run/puppetlabs",
+    }
+
+
+def refuse_ruby_fact(compiler: Compiler, name: str, location: Location | None) -> None:
+    """Raises if the fact is missing only because the code that finds it is Ruby."""
+    if name in compiler.site.settings.facts or name not in compiler.ruby.facts():
+        return
+    if any(path.endswith(f"/{name}.py") for path in compiler.plug_ins("facts")):
+        return
+    raise error(
+        "ruby-fact",
+        f"the fact '{name}' is defined only in Ruby, which pushcm does not run on hosts",
+        location,
+        notes=[Note("it is defined here", compiler.ruby.facts()[name])],
+        hint=f"under `facts:` in pushcm.yaml, give `{name}` a value, or null to accept that it is "
+        f"missing; or write it in Python, as lib/pushcm/facts/{name}.py in a module",
+    )

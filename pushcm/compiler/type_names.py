@@ -1,0 +1,53 @@
+"""What a capitalised name stands for: a core type, an alias or a resource type."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pushcm.diagnostics import Location, PushcmError, did_you_mean, error
+from pushcm.language import tree
+from pushcm.language.types import (
+    ResourceType,
+    Type,
+    capitalize_name,
+    core_type,
+    core_type_names,
+    define_alias,
+    parse_type,
+)
+
+if TYPE_CHECKING:
+    from pushcm.compiler.compiler import Compiler
+
+
+class TypeNames:
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler = compiler
+        self._named: dict[str, Type | None] = {}
+        self._parsed: dict[str, Type] = {}
+
+    def find(self, name: str) -> Type | None:
+        """This is also the resolver that the type system is given."""
+        name = name.lower().removeprefix("::")
+        if name not in self._named:
+            self._named[name] = core_type(name) or self._search(name)
+        return self._named[name]
+
+    def parse(self, text: str) -> Type:
+        if text not in self._parsed:
+            self._parsed[text] = parse_type(text, self.find)
+        return self._parsed[text]
+
+    def unknown(self, name: str, location: Location) -> PushcmError:
+        aliases = self._compiler.definitions.names_by_path("types")
+        known = map(capitalize_name, [*aliases, *self._compiler.kinds.names()])
+        hint = did_you_mean(name, {*core_type_names(), *known} - {name})
+        if self._compiler.definitions.host_class(name.lower()):
+            hint = f"to refer to that class, write Class['{name.lower()}']"
+        return error("unknown-type", f"unknown type '{name}'", location, hint=hint)
+
+    def _search(self, name: str) -> Type | None:
+        alias: tree.TypeAliasDefinition | None = self._compiler.definitions.type_alias(name)
+        if alias:
+            return define_alias(alias.name, alias.type, self.find)
+        return ResourceType(name, None) if self._compiler.kinds.find(name) else None
