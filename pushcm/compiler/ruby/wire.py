@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from pushcm.language import values
-from pushcm.language.conversion import ruby_to_s
-from pushcm.language.types import ClassType, ResourceType, Type
+from pushcm.language.conversion import new, ruby_to_s
+from pushcm.language.types import ClassType, ResourceType, Type, parse_type
 from pushcm.language.values import DEFAULT, Value
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Codec:
 
     def encode(self, value: Value) -> Any:
         if isinstance(value, str):
-            return value if value.isascii() else _encode_text(value)
+            return value if type(value) is str and value.isascii() else _encode_text(value)
         if value is None or isinstance(value, (int, float)):
             return value
         if isinstance(value, (list, tuple)):
@@ -94,6 +94,8 @@ class Codec:
                 return values.make_hash(pairs)
             case ["bytes", digits]:
                 return bytes.fromhex(digits).decode(errors="surrogateescape")
+            case ["byte_string", digits]:
+                return values.ByteString(bytes.fromhex(digits).decode("ascii", "surrogateescape"))
             case ["binary", digits]:
                 return values.Binary(bytes.fromhex(digits))
             case ["facts"]:
@@ -106,9 +108,7 @@ class Codec:
                 self._note_secret(secret)
                 return values.Sensitive(secret)
             case ["uri", text]:
-                return values.URI(text)
-            case ["timestamp", nanoseconds]:
-                return values.Timestamp(nanoseconds)
+                return new(parse_type("URI"), [text])
             case ["reference", "Class", title]:
                 return ClassType(title.lower())
             case ["reference", type_name, title]:
@@ -119,10 +119,12 @@ class Codec:
 
 
 def _encode_text(text: str) -> Any:
+    if isinstance(text, values.ByteString):
+        return {TAG: ["byte_string", values.to_bytes(text).hex()]}
     try:
         text.encode()
     except UnicodeEncodeError:
-        return {TAG: ["bytes", text.encode(errors="surrogateescape").hex()]}
+        return {TAG: ["bytes", values.to_bytes(text).hex()]}
     return text
 
 

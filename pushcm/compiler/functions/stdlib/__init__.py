@@ -23,7 +23,7 @@ KNOWN_FILES = os.path.join(os.path.dirname(__file__), "known_files.txt")
 
 
 def shortcut_for(name: str, source: bytes) -> Shortcut | None:
-    if name in SHORTCUTS and digest(source) in _known_digests().get(name, ()):
+    if name in SHORTCUTS and digest(source) in known_digests().get(name, ()):
         return SHORTCUTS[name]
     return None
 
@@ -33,7 +33,7 @@ def digest(source: bytes) -> str:
 
 
 @cache
-def _known_digests() -> dict[str, list[str]]:
+def known_digests() -> dict[str, list[str]]:
     with open(KNOWN_FILES, encoding="ascii") as file:
         rows = [line.split() for line in file if not line.startswith("#")]
     return {name: digests for name, *digests in rows}

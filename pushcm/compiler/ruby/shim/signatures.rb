@@ -20,8 +20,8 @@ module Pushcm
           param('Any', name) if kind == :req
           optional_param('Any', name) if kind == :opt
           repeated_param('Any', name) if kind == :rest
+          optional_block_param if kind == :block
         end
-        optional_block_param
       end
     end
 

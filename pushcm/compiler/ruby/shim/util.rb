@@ -136,3 +136,16 @@ class Object
     PSON.generate(self)
   end
 end
+
+# Puppet marks its messages for translation with these, and so do modules.
+module Kernel
+  private
+
+  def _(message)
+    message
+  end
+
+  def n_(singular, plural, count)
+    count == 1 ? singular : plural
+  end
+end

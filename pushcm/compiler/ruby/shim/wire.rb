@@ -44,8 +44,8 @@ module Pushcm
       end
 
       def encode_string(text)
+        return tagged('byte_string', text.unpack1('H*')) if text.encoding == Encoding::BINARY
         return text if text.ascii_only?
-        return tagged('binary', text.unpack1('H*')) if text.encoding == Encoding::BINARY
 
         text.valid_encoding? ? text.encode(Encoding::UTF_8) : tagged('bytes', text.unpack1('H*'))
       end
@@ -98,6 +98,7 @@ module Pushcm
         when 'facts' then Facter.to_hash
         when 'hash' then first.to_h
         when 'bytes' then [first].pack('H*').force_encoding(Encoding::UTF_8)
+        when 'byte_string' then [first].pack('H*')
         when 'binary' then Binary.new([first].pack('H*'))
         when 'default' then :default
         when 'regexp' then Regexp.new(first)
