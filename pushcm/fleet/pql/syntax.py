@@ -157,8 +157,6 @@ class _Builder(Transformer[Token, Query]):
     def projection(self, *columns: Column) -> tuple[Column, ...]:
         return columns
 
-    fields = projection
-
     def call(self, name: Token, *arguments: Data) -> Call:
         return Call(str(name), arguments)
 
@@ -185,8 +183,8 @@ class _Builder(Transformer[Token, Query]):
     def in_list(self, field: Field, values: list[Data]) -> Comparison:
         return Comparison(field, "in", values)
 
-    def in_query(self, fields: tuple[Field, ...], query: Query) -> InQuery:
-        return InQuery(fields, query)
+    def in_query(self, *fields_and_query: Any) -> InQuery:
+        return InQuery(fields_and_query[:-1], fields_and_query[-1])
 
     def related(self, entity: Token, condition: Condition | None) -> InQuery:
         return InQuery((_CERTNAME,), Query(str(entity), (_CERTNAME,), condition))

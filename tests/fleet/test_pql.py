@@ -1,0 +1,122 @@
+import random
+
+import pytest
+
+from pushcm.catalog import Resource
+from pushcm.diagnostics import PushcmError
+from pushcm.fleet.pql import Record, Tables, parse_query, run_query
+from pushcm.site import Node
+
+
+def record(name, family, cores, *resources):
+    facts = {"os": {"family": family}, "cores": cores, "dns": ["a", name], "a.b": True}
+    return Record(name, lambda: Node(name, facts), lambda: list(resources))
+
+
+def role(title, **parameters):
+    return Resource("Class", title, "class", parameters, ("password",), tags=("class", "role"))
+
+
+TABLES = Tables(
+    [
+        record("web2", "Debian", 4, role("Web", port=80)),
+        record("db1", "RedHat", 16, role("Db", port=5432, password="hunter2")),
+        record("web1", "Debian", 2, role("Web", port="80")),
+    ]
+)
+
+
+def ask(text):
+    return run_query(parse_query(text), TABLES)
+
+
+@pytest.mark.parametrize(
+    ("query", "names"),
+    [
+        ("nodes {}", "db1 web1 web2"),
+        ("nodes[] { deactivated is null and node_state = 'active' }", "db1 web1 web2"),
+        ("nodes { expired is not null }", ""),
+        (r'nodes { certname ~ "^web\\d" and certname != "web2" }', "web1"),
+        (r'nodes { certname !~ "^[[:alpha:]]{3}\d" }', "db1"),
+        ("nodes { certname = 'web1' or certname = 'db1' and certname ~ 'w' }", "web1"),
+        ("nodes { !(certname = 'web1' or certname = 'db1') }", "web2"),
+        ("nodes { certname in ['web2', 'x'] }", "web2"),
+        ("nodes { resources { type = 'Class' and title = 'Db' } }", "db1"),
+        ("inventory { facts.os.family = 'Debian' and facts.cores >= 2.5 }", "web2"),
+        ("inventory { facts.dns[1] = 'db1' and facts.\"a.b\" = true }", "db1"),
+        ('inventory { facts."a.b" = 1 }', ""),
+        ("inventory { facts.match('o.').family = 'RedHat' }", "db1"),
+        ("inventory { trusted.hostname = 'web1' and facts.nothing is null }", "web1"),
+        ("inventory { order by facts.os.family desc, facts.cores desc }", "db1 web2 web1"),
+        ("inventory { order by facts.cores limit 1 offset 1 }", "web2"),
+        ("facts { name = 'cores' and value < 4 }", "web1"),
+        ("fact_contents { path ~> ['os', '.*'] and value = 'RedHat' }", "db1"),
+        ("resources { parameters.port = 80 }", "web2"),
+        (
+            "resources { tag = 'ROLE' and certname in inventory[certname] { facts.cores > 4 } }",
+            "db1",
+        ),
+        ("facts { [certname, name] in facts[certname, name] { value = 16 } }", "db1"),
+    ],
+)
+def test_filters_and_order(query, names):
+    assert [row["certname"] for row in ask(query)] == names.split()
+
+
+def test_projections_and_aggregates():
+    assert ask("inventory[certname, facts.os.family] { limit 1 }") == [
+        {"certname": "db1", "facts.os.family": "RedHat"}
+    ]
+    assert ask("nodes[count()] { certname = 'none' }") == [{"count": 0}]
+    assert ask("facts[sum(value), max(value)] { name = 'cores' }") == [{"sum": 22, "max": 16}]
+    assert ask("resources[title, count()] { group by title order by count() desc }") == [
+        {"title": "Web", "count": 2},
+        {"title": "Db", "count": 1},
+    ]
+
+
+def test_a_sensitive_parameter_is_not_there():
+    assert ask("resources[parameters] { title = 'Db' }") == [{"parameters": {"port": 5432}}]
+
+
+@pytest.mark.parametrize(
+    ("query", "named"),
+    [
+        ("reports {}", "no entity 'reports'"),
+        ("nodes { report_timestamp is null }", "no field 'report_timestamp'"),
+        ("nodes[certnam] {}", "did you mean 'certname'"),
+        ("facts[to_string(value, 'DAY')] {}", "no function 'to_string'"),
+        ("facts[name, count()] {}", "'name' must be in 'group by'"),
+        ("nodes { certname ~ '(' }", "no regular expression"),
+        ("nodes { certname > 'a' }", "compares numbers"),
+        ("nodes { certname in facts {} }", "as many fields"),
+        ("nodes { certname == 'a' }", "character 19"),
+        ("nodes { certname = 'a'", "its end"),
+        ('["from", "nodes"]', "written as arrays"),
+        ("nodes {" + "!" * 5000 + "certname = 'a' }", "nests more than"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_the_rest_is_refused_by_name(query, named):
+    with pytest.raises(PushcmError) as refusal:
+        ask(query)
+    assert named in str(refusal.value)
+
+
+def test_any_text_gives_rows_or_a_diagnostic():
+    chance = random.Random(7)
+    seed = (
+        "resources [ title , count ( ) ] { ! ( parameters . port in [ 80 , true ] or tag ~ 'r' ) "
+        'and certname in inventory [ certname ] { facts . dns [ 0 ] ~> [ "a" ] } '
+        "group by title order by title desc limit 2 }"
+    ).split()
+    answered = 0
+    for _ in range(3000):
+        words = list(seed)
+        for _ in range(chance.randint(1, 2)):
+            words[chance.randrange(len(words))] = chance.choice([*seed, "", "\\", "\0", "é", "="])
+        try:
+            answered += isinstance(ask(" ".join(words)), list)
+        except PushcmError as refusal:
+            assert refusal.diagnostic.code == "invalid-query"
+    assert answered > 50

@@ -1,0 +1,56 @@
+"""Runs pushcm as a user does, or compiles a site in this process."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pushcm
+
+REPOSITORY = Path(__file__).parents[2]
+FACTS = REPOSITORY / "tests/conformance/facts/debian12.json"
+PUSHCM = [sys.executable, "-m", "pushcm"]
+
+
+def run_pushcm(*arguments, status=0, cwd=None, env=None, program=PUSHCM):
+    done = subprocess.run(
+        [*program, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert "Traceback" not in done.stdout + done.stderr, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def hosts_of(*arguments, **settings):
+    """The `hosts` of a command's JSON document."""
+    return json.loads(run_pushcm(*arguments, "--format", "json", **settings).stdout)["hosts"]
+
+
+def compile_site(root, targets="all", **options):
+    options = pushcm.Options(**{"facts": FACTS, "workers": 1} | options)
+    return pushcm.compile(pushcm.load_site(root), targets, options)["hosts"]
+
+
+def resources_of(catalog, type_name):
+    """Title to parameters, for the resources of one type that the host would apply."""
+    assert "error" not in catalog, catalog["error"]
+    return {
+        resource["title"]: resource["parameters"]
+        for resource in catalog["resources"]
+        if resource["type"] == type_name and not resource["exported"]
+    }
+
+
+def statuses(host):
+    return {resource["ref"]: resource["status"] for resource in host["resources"]}
+
+
+def warning_codes(host):
+    return [warning["code"] for warning in host.get("warnings", [])]
