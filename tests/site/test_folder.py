@@ -72,7 +72,7 @@ def test_offline_facts(tmp_path):
         "b.yaml": "x: :1",
         "c.json": "\n{",
     }
-    write_site(tmp_path, files | {"d.json": "[" * 5000, "e.json": "[]"})
+    write_site(tmp_path, files | {"d.json": "[" * 5000 + "]" * 5000, "e.json": "[]"})
     facts = OfflineFacts(tmp_path)
     assert [facts.get(name) for name in "abz"] == [{"x": 1}, {"x": ":1"}, None]
     assert OfflineFacts(tmp_path / "b.yaml").get("anyone") == {"x": ":1"}

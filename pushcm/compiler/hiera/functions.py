@@ -85,10 +85,7 @@ def hiera_hash(
     context: Context,
     block: Block | None = None,
 ) -> Value:
-    config = context.per_host(Lookups).global_config
-    return _old_lookup(
-        key, default, level, config.hash_strategy if config else HASH, context, block
-    )
+    return _old_lookup(key, default, level, HASH, context, block)
 
 
 @function("String", "Any", "Any", block_arity=1)
@@ -139,6 +136,7 @@ def _old_lookup(
 ) -> Value:
     lookups = context.per_host(Lookups)
     search = lookups.search(context)
+    search.is_old_call = True
     search.global_only = not lookups.has_modern_environment
     search.first_path = level if isinstance(level, str) else None
     if found := lookups.find(search, key, merge):

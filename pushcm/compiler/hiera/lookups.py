@@ -40,15 +40,15 @@ class Lookups:
         #: Set this to a list, and every lookup from then on is added to it as it ends.
         self.recording: list[Explanation] | None = None
         site = context.site
-        self.global_config = environment = None
+        self._global = environment = None
         if site.settings.hiera_config:
-            self.global_config = _load(context, str(site.settings.hiera_config), None)
+            self._global = _load(context, str(site.settings.hiera_config), None)
         if site.settings.hiera_config != site.root / "hiera.yaml":
             environment = _load(context, f"{site.root}/hiera.yaml", "environment")
         self.has_modern_environment = bool(environment and environment.version == 5)
-        named = (("global", self.global_config), ("environment", environment))
+        named = (("global", self._global), ("environment", environment))
         self._shared = [Layer(name, config, config.hierarchy) for name, config in named if config]
-        self._has_caller_variables = bool(self.global_config and self.global_config.version == 3)
+        self._has_caller_variables = bool(self._global and self._global.version == 3)
         self._stacks: dict[str | None, _Stack] = {}
 
     def search(self, context: Context) -> Search:
@@ -86,7 +86,7 @@ class Lookups:
         name = module if qualified and not search.global_only else None
         stack = self._stacks.get(name) or self._new_stack(search, name)
         if search.global_only:
-            return stack._replace(layers=self._shared[: bool(self.global_config)])
+            return stack._replace(layers=self._shared[: bool(self._global)])
         return stack
 
     def _new_stack(self, search: Search, module: str | None) -> _Stack:
@@ -175,11 +175,16 @@ def _strategy(merge: Value, location: Location | None) -> Strategy:
 def _merged(
     layers: list[Layer], search: Search, root: str, path: Segments, strategy: Strategy
 ) -> Found | None:
+    def in_layer(layer: Layer | None) -> Found | None:
+        if layer is None:
+            return None
+        is_hiera_hash = search.is_old_call and strategy is HASH
+        inner = layer.config.hash_strategy if is_hiera_hash else strategy
+        return layer.find(search, root, path, inner)
+
     # The empty place stands for a layer that is not configured: even a lone value is then put
     # in the strategy's form, as `unique` makes an array of a string.
-    return strategy.search(
-        [*layers, None], lambda layer: layer.find(search, root, path, strategy) if layer else None
-    )
+    return strategy.search([*layers, None], in_layer)
 
 
 def _from_fallback(layer: Layer, search: Search, root: str, path: Segments) -> Found | None:

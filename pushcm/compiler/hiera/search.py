@@ -20,7 +20,9 @@ class Search:
     #: These stand before, and behind, both keys and interpolated variables.
     overrides: Mapping[str, Value] = field(default_factory=dict)
     defaults: Mapping[str, Value] = field(default_factory=dict)
-    #: For `hiera()` and its relatives, which see only the global layer of an old site.
+    #: Whether the caller is `hiera()` or one of its relatives.
+    is_old_call: bool = False
+    #: They see only the global layer, unless the site has a hiera.yaml of version 5.
     global_only: bool = False
     #: Their third argument: a path that goes before a version 3 hierarchy.
     first_path: str | None = None

@@ -66,13 +66,13 @@ def test_a_lookup_can_be_explained(tmp_path):
 from pushcm.compiler.functions.api import function
 from pushcm.compiler.hiera import explain
 
-@function("String", name="m::why")
+@function("String")
 def why(key, *, context):
     told = explain(context, key)
     steps = [[step.outcome, step.location and step.location.line] for step in told.steps]
     return [told.value, told.strategy, *steps]
 """
-    write_site(tmp_path, {"modules/m/lib/pushcm/functions/why.py": plugin})
+    write_site(tmp_path, {"modules/m/lib/pushcm/functions/m/why.py": plugin})
     site = site_with(tmp_path, "lookup_options: {k: {merge: unique}}\nk: [b]", web="k: a")
     found = value_of(site, "m::why('k')", {"role": "web"})
     assert found == [["a", "b"], "unique", ["found", 1], ["found", 2]]
@@ -106,7 +106,7 @@ def test_a_global_layer_of_version_3(tmp_path):
             "hieradata/extra.yaml": "k: extra",
             "json/Linux.json": '{"k": "json"}',
             "hiera.yaml": "version: 5",
-            "data/common.yaml": "k: environment",
+            "data/common.yaml": "{k: environment, h: {x: {unmerged: 1}}}",
         },
     )
     calls = "[hiera_array('k'), hiera_hash('h'), lookup('h', Hash, 'hash'),"
