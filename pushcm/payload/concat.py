@@ -10,9 +10,10 @@ from dataclasses import replace
 from pushcm.applier import resource as applier
 from pushcm.applier.resources.concat_file import ConcatFile
 from pushcm.applier.resources.concat_fragment import ConcatFragment
-from pushcm.applier.resources.file import File, Fragments
+from pushcm.applier.resources.file import File
 from pushcm.catalog import Catalog, Data, Edge, Resource
 from pushcm.diagnostics import Diagnostic, PushcmError, error
+from pushcm.payload.deferred import holds_call, unwrapped
 from pushcm.payload.sources import Refused, Sources, is_served, packed
 
 #: The bytes of a fragment, or else the sources among which the host must look for it.
@@ -110,11 +111,11 @@ class _Joiner:
         known = [part for part in parts if isinstance(part, bytes)]
         if len(known) < len(parts):
             if concat["format"] != "plain":
-                message = f"format => {concat['format']} needs every fragment on the controller"
+                message = f"format => {concat['format']} cannot go with deferred or host sources"
                 raise _refusal(target, message, "format")
             lists = [[_node(part)] if isinstance(part, bytes) else part for part in parts]
             newline = concat["ensure_newline"]
-            return {"source": Fragments(kind="file", fragments=lists, ensure_newline=newline)}
+            return {"source": {"kind": "file", "fragments": lists, "ensure_newline": newline}}
         if concat["format"] != "plain" and known:
             from pushcm.payload.concat_formats import merge_documents
 
@@ -128,6 +129,8 @@ class _Joiner:
 
     def _part(self, resource: Resource) -> Part:
         fragment = _declared(ConcatFragment, resource)
+        if holds_call(resource.parameters.get("content")):  # It is made with the file's own.
+            return [{"kind": "file", "text": resource.parameters["content"]}]
         if "content" in fragment:
             content = fragment["content"]
             if isinstance(content, str):
@@ -154,7 +157,7 @@ class _Joiner:
 
 def _declared(kind: type[applier.SomeResource], resource: Resource) -> applier.SomeResource:
     given = {
-        name: _unwrapped(value)
+        name: "" if name == "content" and holds_call(value) else unwrapped(value)
         for name, value in resource.parameters.items()
         if name not in _METAPARAMETERS
     }
@@ -162,11 +165,6 @@ def _declared(kind: type[applier.SomeResource], resource: Resource) -> applier.S
         return kind.declare(resource.title, given)
     except applier.Invalid as problem:
         raise _refusal(resource, str(problem), problem.attribute) from None
-
-
-def _unwrapped(value: Data) -> Data:
-    sensitive = isinstance(value, dict) and value.get("__ptype") == "Sensitive"
-    return value["__pvalue"] if sensitive else value
 
 
 def _refusal(resource: Resource, message: str, attribute: str | None) -> PushcmError:

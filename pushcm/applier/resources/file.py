@@ -30,10 +30,6 @@ DIGEST_LENGTHS = {"md5": 32, "sha1": 40, "sha224": 56, "sha256": 64, "sha384": 9
 CHECKSUMS = (*DIGEST_LENGTHS, "md5lite", "sha1lite", "sha256lite", "mtime", "ctime", "none")
 
 
-class Fragments(dict):  # type: ignore[type-arg]
-    """A source that `concat` made, which no manifest can give."""
-
-
 def clean_path(value: Any) -> str:
     path = absolute_path(value)
     if "\0" in path:
@@ -51,7 +47,7 @@ def content_value(value: Any) -> Any:
 
 
 def source_value(value: Any) -> Any:
-    if isinstance(value, Fragments):
+    if isinstance(value, dict) and "fragments" in value:  # as `concat` leaves them to the host
         return value
     source = text(value)
     if not source.startswith(("/", "puppet://", "file:/", "http://", "https://")):
@@ -72,7 +68,7 @@ def backup_value(value: Any) -> str | bool:
     name = text(value)
     if name.startswith(".") and "/" in name:
         raise Invalid("cannot hold a slash")
-    return {"true": ".puppet-bak", "false": False}.get(name, name)  # type: ignore[return-value]
+    return name != "false" and (".puppet-bak" if name == "true" else name)
 
 
 def count(value: Any) -> int:
