@@ -258,6 +258,7 @@ def _check_class_or_define(node: tree.ClassDefinition | tree.DefinedType) -> Non
 def _check_function(node: tree.FunctionDefinition) -> None:
     _check_defined_name(node)
     _check_distinct(node.parameters)
+    _check_no_rest(node.parameters[:-1])
     _check_effects(node.body[:-1])
 
 

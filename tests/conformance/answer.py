@@ -1,5 +1,6 @@
 """An answer is a catalog or a refusal, as lines of text: the form that is stored and compared."""
 
+import hashlib
 import json
 import re
 from collections import defaultdict
@@ -10,6 +11,7 @@ from tests.conformance.case import DEBIAN_MODULES, HERE
 ANSWERS = HERE / "answers"
 HEADER = "Puppet's answers, format 1. Do not edit: run `python -m tests.conformance.record`."
 REFUSED = "refused at:"
+LONGEST_LINE = 500
 
 _RELATIONSHIPS = ("before", "require", "notify", "subscribe")
 _SETTINGS = "Class[Settings]"
@@ -31,6 +33,16 @@ class Answer(NamedTuple):
         return self.lines[0].removeprefix(REFUSED).split()
 
 
+def shortened(lines):
+    """The lines as they are stored: a long one, such as a file's content, ends in its digest."""
+    return [_digested(line) if len(line) > LONGEST_LINE else line for line in lines]
+
+
+def _digested(line):
+    digest = hashlib.sha256(line.encode(errors="surrogatepass")).hexdigest()
+    return f"{line[:80]}... {len(line)} characters, {digest[:16]}"
+
+
 def read_answers(topic):
     path = ANSWERS / f"{topic}.txt"
     answers = {}
@@ -45,7 +57,7 @@ def read_answers(topic):
 
 def write_answers(topic, answers):
     blocks = [
-        "\n".join([f"=== {name} {fingerprint}", *lines])
+        "\n".join([f"=== {name} {fingerprint}", *shortened(lines)])
         for name, (fingerprint, lines) in answers.items()
     ]
     path = ANSWERS / f"{topic}.txt"

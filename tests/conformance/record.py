@@ -48,10 +48,19 @@ def record_topic(topic, cases, chosen, again, ask):
     return broken
 
 
+def show(cases, ask):
+    for case in cases:
+        try:
+            print(f"=== {case.id}", *ask_about(case, ask).lines, sep="\n")
+        except BrokenCase as reason:
+            print(f"BROKEN {case.id}: {reason}")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.conformance.record", description=__doc__)
     parser.add_argument("patterns", nargs="*", help="part of SUITE/TOPIC/NAME; may be a glob")
     parser.add_argument("--again", action="store_true", help="ask about unchanged cases too")
+    parser.add_argument("--show", action="store_true", help="print whole answers; store nothing")
     options = parser.parse_args()
     if not has_puppet():
         parser.error("Puppet is not installed. On Debian 12: apt-get install puppet-agent")
@@ -59,8 +68,11 @@ def main():
     matched = broken = 0
     with puppet() as ask:
         for topic, cases in load_topics().items():
-            if chosen := [c for c in cases if any(fnmatchcase(c.id, glob) for glob in globs)]:
-                matched += len(chosen)
+            chosen = [c for c in cases if any(fnmatchcase(c.id, glob) for glob in globs)]
+            matched += len(chosen)
+            if options.show:
+                show(chosen, ask)
+            elif chosen:
                 broken += record_topic(topic, cases, chosen, options.again, ask)
     print(f"{matched} cases matched, {broken} broken")
     return 1 if broken or not matched else 0

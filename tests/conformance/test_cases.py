@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 from pushcm.diagnostics import PushcmError
-from tests.conformance.answer import ANSWERS, catalog_lines, read_answers
+from tests.conformance.answer import ANSWERS, catalog_lines, read_answers, shortened
 from tests.conformance.case import DEBIAN_MODULES, has_debian_modules, load_topics, topics_in
 from tests.conformance.compilers import compile_with_pushcm
 
@@ -32,7 +32,9 @@ def test_case(case, tmp_path):
         named = [at for at in answer.places if re.search(re.escape(at) + r"(?!\d)", message)]
         assert named or not answer.places, f"{message}\nPuppet: {' '.join(answer.lines)}"
     else:
-        assert catalog_lines(compile_with_pushcm(case, site), site) == answer.lines
+        lines = catalog_lines(compile_with_pushcm(case, site), site)
+        print(*lines, sep="\n")  # in full, to set beside `record --show`
+        assert shortened(lines) == answer.lines
 
 
 def test_every_answer_has_its_case():

@@ -65,6 +65,8 @@ KINDS = {
 # Evaluates each expression on its own, so that one compile gives every value and every refusal.
 ATTEMPT = """
 Puppet::Functions.create_function(:attempt) do
+  dispatch(:attempt) { block_param }
+
   def attempt
     yield
   rescue StandardError

@@ -150,9 +150,9 @@ def slice_(iterable: Value, size: int, *, block: Block | None = None) -> Value:
     slices = iter(lambda: list(islice(elements, size)), [])
     if block is None:
         return list(slices)
-    if block.parameter_count == 1:
+    if block.parameter_count == 1 and not block.captures_rest:
         _call_until_break(block, zip(slices))
-    elif block.parameter_count == size:
+    elif block.parameter_count == size or block.captures_rest:
         filler: Value = [] if isinstance(iterable, dict) else None
         _call_until_break(block, (part + [filler] * (size - len(part)) for part in slices))
     else:

@@ -69,7 +69,7 @@ def split(text: str, pattern: Value) -> list[str]:
     return fields
 
 
-@function(_TARGET, "String", _REPLACEMENT, "Optional[Pattern[/^[GEIM]*$/]]", "Enum[N, E, S, U]")
+@function(_TARGET, "String", _REPLACEMENT, "Optional[Pattern[/^[GEIM]*$/]]", "Pattern[/^[NESU]$/]")
 def regsubst(
     target: Value, pattern: str, replacement: Value, flags: str | None = None, encoding: str = "U"
 ) -> Value:

@@ -9,7 +9,8 @@ from pushcm.compiler.functions.api import function, function_error
 from pushcm.language.types import iterate, type_label
 from pushcm.language.values import Value, entries, flatten, is_number, make_hash
 
-_TEXTS = "Variant[String, Numeric, Iterable[Variant[String, Numeric]]]"
+_TEXT = "Variant[String, Numeric]"
+_TEXTS = f"Variant[{_TEXT}, Array[{_TEXT}], Iterator[{_TEXT}]]"
 _NESTED_TEXTS = "Variant[String, Numeric, Array, Hash]"
 _WHITE_SPACE = "\0\t\n\v\f\r "
 _SHELL_SAFE = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
