@@ -29,47 +29,55 @@ _WRITTEN_AS_TEXT: Final = (
 
 
 def to_wire(value: Value) -> Any:
-    """A reference becomes its text, as in `File[/a]`, and so does not come back as a reference."""
+    """A reference becomes its text, as in `File[/a]`, unless it is inside a rich value."""
+    if type(value) is str and value.isascii():
+        return value
+    return _convert(value, references_as_text=True)
+
+
+def _convert(value: Value, references_as_text: bool) -> Any:
     if isinstance(value, str):
-        return value if type(value) is str and value.isascii() else _string(value)
+        is_binary = isinstance(value, values.ByteString) or _STRAY_BYTE.search(value)
+        return _tagged("Binary", base64(to_bytes(value))) if is_binary else value
     if value is None or isinstance(value, (int, float)):
         return value
     if isinstance(value, list):
-        return [to_wire(item) for item in value]
+        return [_convert(item, references_as_text) for item in value]
     if isinstance(value, dict):
-        if all(isinstance(key, str) for key in value) and TYPE_KEY not in value:
-            return {key: to_wire(item) for key, item in value.items()}
-        pairs = [[to_wire(key), to_wire(item)] for key, item in entries(value)]
+        pairs = [_convert(pair, references_as_text) for pair in entries(value)]
         if all(isinstance(key, str) for key, _ in pairs) and TYPE_KEY not in value:
             return dict(pairs)
         return _tagged("Hash", [part for pair in pairs for part in pair])
-    return reference_text(value) or _rich(value)
+    return (references_as_text and reference_text(value)) or _rich(value)
 
 
 def _tagged(name: str, data: Any) -> dict[str, Any]:
     return {TYPE_KEY: name, VALUE_KEY: data}
 
 
-def _string(text: str) -> Any:
-    if isinstance(text, values.ByteString) or _STRAY_BYTE.search(text):
-        return _tagged("Binary", base64(to_bytes(text)))
-    return text
-
-
 def _rich(value: Value) -> Any:
     if isinstance(value, values.Sensitive):
-        return _tagged("Sensitive", to_wire(value.value))
+        return _tagged("Sensitive", _convert(value.value, references_as_text=False))
     if isinstance(value, _WRITTEN_AS_TEXT):
         return _tagged(type(value).__name__, ruby_to_s(value))
     if isinstance(value, values.Record):
-        return {TYPE_KEY: value.type_name} | {k: to_wire(v) for k, v in value.init_hash.items()}
+        return {TYPE_KEY: value.type_name} | _convert(value.init_hash, references_as_text=False)
     if isinstance(value, values.Regexp):
         return _tagged("Regexp", value.source)
     if isinstance(value, Type):
-        return _tagged("Type", repr(value))
+        from pushcm.language.types.pcore import describe
+
+        return _described(describe(value))
     if value is values.DEFAULT:
         return {TYPE_KEY: "Default"}
     raise error("invalid-operand", f"a value of type {type_label(value)} cannot be in a catalog")
+
+
+def _described(part: Value) -> Any:
+    """Part of the description of a type, whose hashes are in their final form already."""
+    if isinstance(part, dict):
+        return {name: _described(field) for name, field in part.items()}
+    return [_described(item) for item in part] if isinstance(part, list) else to_wire(part)
 
 
 def from_wire(data: Any, resolver: TypeResolver | None = None) -> Value:
@@ -86,7 +94,9 @@ def from_wire(data: Any, resolver: TypeResolver | None = None) -> Value:
         case "Hash":
             flat = fields[VALUE_KEY]
             return make_hash(zip(flat[::2], flat[1::2], strict=True))
-        case "Type":
-            return parse_type(fields[VALUE_KEY], resolver)
+        case name if name.startswith("Pcore::"):
+            from pushcm.language.types.pcore import rebuild
+
+            return rebuild(name, fields, resolver)
         case name:
             return new(parse_type(name, resolver), [fields.get(VALUE_KEY, fields)], resolver)

@@ -112,7 +112,8 @@ class _Layout(NamedTuple):
         if isinstance(value, values.Record) and not isinstance(value, values.URI):
             if chosen.spec.letter not in "sp":
                 raise wrong_letter(chosen.spec, value)
-            return f"{value.type_name}({self.hash(value.init_hash, chosen, level)})"
+            style = chosen if chosen.spec.letter == "p" else _AS_CODE
+            return f"{value.type_name}({self.hash(value.init_hash, style, level)})"
         return format_scalar(chosen.spec, value)
 
     def format_within(self, container: Format, value: Value) -> Format:
@@ -132,7 +133,8 @@ class _Layout(NamedTuple):
         text, closer = chosen.delimiters("[]")
         for index, item_text in enumerate(texts):
             if nested[index]:
-                breaks = chosen.indents or formats[index].indents
+                as_pairs = isinstance(items[index], dict) and formats[index].spec.letter == "a"
+                breaks = chosen.indents or (formats[index].indents and not as_pairs)
             else:
                 breaks = index > 0 and chosen.indents and (one_per_line or nested[index - 1])
             separator = chosen.separator if index else " " * one_per_line

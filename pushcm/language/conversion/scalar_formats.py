@@ -18,7 +18,7 @@ _ON_STRINGS: Final[dict[str, Callable[[str], str]]] = {
     "c": str.capitalize,
     "C": lambda text: "::".join(map(str.capitalize, text.rstrip(":").split("::"))),
     "u": str.upper,
-    "d": str.lower,
+    "d": lambda text: text.replace("Σ", "σ").lower(),  # Ruby has no rule for a final sigma.
     "t": lambda text: text.lstrip("\0\t\n\v\f\r ").rstrip("\0\t\n\v\f\r "),
 }
 #: For each letter, the usual text and the one for the `#` flag.

@@ -132,9 +132,14 @@ class Scanner:
     def _union(self, first: bool) -> str:
         members = ""
         while not self._at_end_of_union() or (first and not members and self.peek() == "]"):
+            is_set = self.source.startswith(("\\", "[:"), self.position)
             single, text = self._member()
             if single and self.take("-"):
                 text += r"\-" if self._at_end_of_union() else self._rest_of_range(single[-1])
+            elif is_set and self.take("-"):
+                if not self._at_end_of_union():
+                    raise InvalidPattern("unmatched range specifier in char-class")
+                text += r"\-"
             members += text
         return members
 

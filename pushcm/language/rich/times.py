@@ -53,7 +53,7 @@ _ZONES: Final = {
     780: "nzdt",
 }
 _OFFSET: Final = r"(?:gmt|utc?)?([-+])([0-9]{1,2}?)(?::?([0-9]{2})(?::?([0-9]{2}))?)?"
-_DIRECTIVE: Final = r"(?s)%([-0^#_]*)([0-9]{0,4})(:*)(?:E(?=[cCxXyY])|O(?=[deHkIlmMSuUVwWy]))?(.)"
+_DIRECTIVE: Final = r"(?s)%([-0^#_]*)([0-9]{0,4})(:*)(?:E(?=[cCxXyY])|O(?=[deHkIlmMSuUVwWy]))?(.?)"
 
 
 def time_text(value: TimeValue) -> str:
@@ -86,8 +86,8 @@ def format_time(value: TimeValue, template: str, timezone: str | None = None) ->
 class _Moment:
     def __init__(self, nanoseconds: int, timezone: str | None) -> None:
         self.seconds, self.fraction = divmod(nanoseconds, NANOSECONDS)
-        self.is_utc = timezone is None or timezone.lower() == "default"
-        self.offset = zone_offset(timezone) if timezone and not self.is_utc else 0
+        self.is_utc = timezone is None
+        self.offset = zone_offset(timezone) if timezone else 0
         try:
             self.fields = time.gmtime(self.seconds + self.offset)
         except (OverflowError, OSError):
@@ -98,6 +98,8 @@ class _Moment:
 
     def directive(self, found: re.Match[str]) -> str:
         flags, digits, colons, letter = found.groups()
+        if not letter:
+            raise error("invalid-format", f"the format of a time cannot end with {quote(found[0])}")
         width = int(digits or 0)
         padding = [flag for flag in flags if flag in "0_"]
         filler = {"0": "0", "_": " "}[padding[-1]] if padding else None
@@ -117,8 +119,8 @@ class _Moment:
                 else f"{number:{width or 1}}"
             )
         text = self.text(letter)
-        if text is None:
-            return found[0]
+        if not text:
+            return found[0] if text is None else ""
         if "#" in flags and letter in "pZ":
             text = text.lower()
         elif "^" in flags or ("#" in flags and letter in "aAbBhP"):

@@ -42,8 +42,6 @@ _PIECE: Final = r"(?s)%[-0^#_]?:{0,3}(.)|(.)"
 
 
 def parse_timestamp(text: str, templates: list[str] | None, timezone: str | None) -> Timestamp:
-    if timezone and timezone.lower() == "default":
-        timezone = None
     templates = templates or (_ZONELESS_FORMATS if timezone else _USUAL_FORMATS)
     for template in templates:
         names: list[str] = []
@@ -83,6 +81,8 @@ def _moment(fields: dict[str, str], timezone: str | None) -> Timestamp | None:
     numbers = {name: int(fields.get(name, least)) for name, (least, _) in _LIMITS.items()}
     year = _year(fields)
     if not year or any(not low <= numbers[it] <= high for it, (low, high) in _LIMITS.items()):
+        return None
+    if numbers["hour"] == 24 and (numbers["minute"] or numbers["second"]):
         return None
     if "month_name" in fields:
         numbers["month"] = [it[:3] for it in MONTHS].index(fields["month_name"][:3].title()) + 1

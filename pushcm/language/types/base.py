@@ -34,8 +34,8 @@ class Type(Rich):
             return pair in assumed or self.accepts(other.target, (*assumed, pair))
         if isinstance(other, VariantType) and other.members:
             return all(self.accepts(member, assumed) for member in other.members)
-        if isinstance(other, OptionalType) and other.inner:
-            return self.accepts(UNDEF, assumed) and self.accepts(other.inner, assumed)
+        if isinstance(other, OptionalType):
+            return self.accepts(UNDEF, assumed) and self.accepts(other.inner or UNDEF, assumed)
         if isinstance(other, NotUndefType) and other.inner and not other.inner.accepts(UNDEF):
             return self.accepts(other.inner, assumed)
         return self.covers(other, assumed)
@@ -174,9 +174,7 @@ class OptionalType(WrapperType):
         return value is None or (self.inner is not None and self.inner.is_instance(value))
 
     def covers(self, other: Type, assumed: Assumed) -> bool:
-        if other is UNDEF or (isinstance(other, OptionalType) and not self.inner):
-            return True
-        return self.inner is None or self.inner.accepts(other, assumed)
+        return other is UNDEF or self.inner is None or self.inner.accepts(other, assumed)
 
     def arguments(self) -> list[Value]:
         return [_shown(self.inner)] if self.inner else []
@@ -220,9 +218,12 @@ class VariantType(Type):
         return False
 
     def covers(self, other: Type, assumed: Assumed) -> bool:
-        if isinstance(other, VariantType):
-            return True
         return any(member.accepts(other, assumed) for member in self.members)
+
+    def accepts(self, other: Type, assumed: Assumed = ()) -> bool:
+        if not self.members:
+            return isinstance(resolved(other), VariantType)
+        return super().accepts(other, assumed)
 
     def arguments(self) -> list[Value]:
         return list(self.members)

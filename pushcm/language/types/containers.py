@@ -24,10 +24,8 @@ from pushcm.language.types.base import (
 from pushcm.language.types.scalars import (
     INTEGER,
     STRING,
-    BinaryType,
     EnumType,
     IntegerType,
-    PatternType,
     StringType,
 )
 from pushcm.language.values import Binary, Iterator, Value, entries, is_integer, keys
@@ -68,7 +66,7 @@ class ArrayType(CollectionType):
     def covers(self, other: Type, assumed: Assumed) -> bool:
         if not isinstance(other, ArrayType | TupleType) or not self.spans(other.min, other.max):
             return False
-        elements = [other.element] if isinstance(other, ArrayType) else other.elements or [ANY]
+        elements = [other.element] if isinstance(other, ArrayType) else other.elements
         return all(self.element.accepts(element, assumed) for element in elements)
 
     def arguments(self) -> list[Value]:
@@ -298,12 +296,10 @@ def _element_type(type_: Type) -> Type | None:
             return TupleType([EnumType(type_.members), values])
         case CollectionType():
             return ANY
-        case StringType() | EnumType() | PatternType():
+        case StringType() | EnumType():
             return StringType((1, 1))
         case IntegerType():
             return INTEGER
-        case BinaryType():
-            return IntegerType(0, 255)
         case TypeType(inner=Type() as inner) if iterate(inner) is not None:
             return inner
     return None

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pushcm.language.types.base import UNDEF, NotUndefType, OptionalType, Type, VariantType, variant
+from pushcm.language.types.base import (
+    UNDEF,
+    NotUndefType,
+    OptionalType,
+    SizedType,
+    Type,
+    VariantType,
+    variant,
+)
 from pushcm.language.types.scalars import EnumType, FloatType, IntegerType, PatternType, RangeType
 
 
@@ -16,6 +24,10 @@ def normalized(type_: Type) -> Type:
         return OptionalType(type_.inner.inner) if type_.inner.inner else type_
     if isinstance(type_, NotUndefType) and isinstance(type_.inner, OptionalType):
         return NotUndefType(type_.inner.inner) if type_.inner.inner else type_
+    if isinstance(type_, NotUndefType) and isinstance(
+        type_.inner, SizedType | RangeType | EnumType
+    ):
+        return type_.inner
     return type_
 
 
@@ -40,7 +52,7 @@ def _joined(members: list[Type]) -> Type:
 
 def _joined_ranges(ranges: list[RangeType], gap: int) -> list[RangeType]:
     joined: list[RangeType] = []
-    for current in ranges:
+    for current in reversed(ranges):
         touching = [
             it for it in joined if _reaches(it, current, gap) and _reaches(current, it, gap)
         ]

@@ -65,6 +65,8 @@ class CallableType(Type):
             return False
         if self.parameters is None or other.parameters is None:
             return self.parameters is None
+        if not self.parameters.elements:
+            return other.parameters.spans(self.min, self.max)
         # The other must take at least what this one is called with.
         return other.parameters.accepts(self.parameters, assumed) and (
             (other.block or UNDEF).accepts(self.block or UNDEF, assumed)

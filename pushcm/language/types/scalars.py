@@ -44,7 +44,8 @@ class ScalarType(Type):
         return isinstance(value, (str, int, float, Regexp, TimeValue, SemVer, SemVerRange))
 
     def covers(self, other: Type, assumed: Assumed) -> bool:
-        return isinstance(other, (*_SCALAR_DATA, ScalarType, RegexpType, TimeType, SemVerType))
+        rich = ScalarType, RegexpType, TimeType, SemVerType, SemVerRangeType
+        return isinstance(other, _SCALAR_DATA + rich)
 
 
 class NumericType(Type):
@@ -250,7 +251,7 @@ class PatternType(Type):
         if not self.regexps:
             return isinstance(other, StringType | EnumType | PatternType)
         if isinstance(other, PatternType):
-            return bool(other.regexps) and set(other.regexps) <= set(self.regexps)
+            return self == other
         strings = listed_strings(other)
         return bool(strings) and all(map(self.is_instance, strings))
 
