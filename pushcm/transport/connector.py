@@ -70,7 +70,7 @@ class Connector:
                 if isinstance(problem, ConnectionLost):
                     raise Unreachable(problem.diagnostic) from None
                 raise
-        self._channels.append(channel)
+        self._channels = [*(each for each in self._channels if not each.closed), channel]
         return channel
 
     async def close(self) -> None:

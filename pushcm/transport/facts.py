@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pushcm.applier.facts.external import DATA_SUFFIXES
+from pushcm.applier.wire import MAX_FROM_HOST
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, PushcmError, error
 from pushcm.site.documents import Dialect, parse_json, parse_yaml, read_text
@@ -51,7 +52,7 @@ class FactRequest:
 
     @classmethod
     def for_modules(cls, folders: Mapping[str, Path], skip: Collection[str] = ()) -> FactRequest:
-        """`folders` maps modules' names to their folders. `skip` names module facts to leave out."""
+        """`folders` gives each module's folder by name. `skip` names module facts to leave out."""
         request = cls()
         for module, folder in sorted(folders.items()):
             request.module_facts += [name for name in _ported(module, folder) if name not in skip]
@@ -80,15 +81,37 @@ class FactRequest:
         """The host's facts, and what went wrong in gathering them."""
         gathered, external, overrides, problems = _checked(answer)
         facts = AGENT_FACTS | gathered
-        texts = self.texts | external
-        for source in _in_order(texts):
-            try:
-                facts |= _lower_names(_parse_external(source, texts[source]))
-            except PushcmError as problem:
-                problems.append(problem.diagnostic.headline())
+        facts |= _external_facts(self.texts | external, problems)
         facts |= _lower_names(overrides) | {"clientcert": certname}
         warnings = [Diagnostic("fact-failed", text[:1000]) for text in problems[:MAX_WARNINGS]]
-        return {name: facts[name] for name in sorted(facts) if name not in RESERVED_NAMES}, warnings
+        names = sorted(name for name in facts if name not in RESERVED_NAMES)
+        return {name: facts[name] and _without_null(facts[name]) for name in names}, warnings
+
+
+def _without_null(value: Data) -> Data:
+    """Puppet turns a null within a fact into an empty string."""
+    if isinstance(value, dict):
+        return {key: _without_null(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_null(item) for item in value]
+    return "" if value is None else value
+
+
+def _external_facts(texts: dict[str, str], problems: list[str]) -> dict[str, Data]:
+    facts: dict[str, Data] = {}
+    size = 0
+    for source in _in_order(texts):
+        try:
+            found = _parse_external(source, texts[source].encode(errors="replace").decode())
+        except PushcmError as problem:
+            problems.append(problem.diagnostic.headline())
+            continue
+        size += len(json.dumps(found))  # with YAML's aliases spelt out
+        if size > MAX_FROM_HOST:
+            message = f"external facts pass the limit of {MAX_FROM_HOST >> 20} MiB at {source}"
+            raise error("limit", message)
+        facts |= _lower_names(found)
+    return facts
 
 
 def _in_order(texts: dict[str, str]) -> list[str]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager
 
 from pushcm.transport.errors import unreachable
+from pushcm.transport.threads import in_own_thread
 
 
 class Deadline:
@@ -59,7 +58,7 @@ class Secrets:
 
     def __init__(self, ask: Callable[[str], str] | None) -> None:
         self._ask = ask
-        self._answers: dict[str, str | None] = {}
+        self._answers: dict[str, asyncio.Task[str | None]] = {}
         self._turn = asyncio.Lock()
 
     @property
@@ -70,25 +69,14 @@ class Secrets:
         """None if there is nobody to ask."""
         if self._ask is None:
             return None
-        with deadline.paused():
-            async with self._turn:
-                if not reuse or prompt not in self._answers:
-                    self._answers[prompt] = await _ask_in_thread(self._ask, prompt)
-                return self._answers[prompt]
+        if not reuse or prompt not in self._answers:
+            self._answers[prompt] = asyncio.create_task(self._ask_in_turn(self._ask, prompt))
+        with deadline.paused():  # the question stays open if the host that raised it goes away
+            return await asyncio.shield(self._answers[prompt])
 
-
-async def _ask_in_thread(ask: Callable[[str], str], prompt: str) -> str | None:
-    """In a daemon thread, unlike `to_thread`, so that an open question cannot hold up the exit."""
-    answer: Future[str | None] = Future()
-    answer.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            answer.set_result(ask(prompt))
-        except EOFError:
-            answer.set_result(None)
-        except Exception as problem:
-            answer.set_exception(problem)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(answer)
+    async def _ask_in_turn(self, ask: Callable[[str], str], prompt: str) -> str | None:
+        async with self._turn:
+            try:
+                return await in_own_thread(lambda: ask(prompt))
+            except EOFError:
+                return None

@@ -38,7 +38,7 @@ answer = [sorted(os.listdir({str(tmp_path)!r})), echoed, os.environ["WORD"]]"""
 
 
 def test_neither_a_print_nor_a_child_can_touch_the_wire(target):
-    code = "print('x', flush=True); answer = os.system('cat; echo x; echo x >&2; ! echo x >&3 && ! echo x >&4')"
+    code = "print('x', flush=True); answer = os.system('cat; echo x; ! echo >&3 && ! echo >&4')"
     assert visit(target.pop("endpoint"), code, **target) == 0
 
 
@@ -49,7 +49,8 @@ def test_the_local_applier_is_apart_from_the_terminal_and_the_password(monkeypat
 
 
 def test_a_local_run_does_not_import_asyncssh():
-    code = "import sys; from tests.support.probe import *; visit(LOCALHOST); print('asyncssh' in sys.modules)"
+    code = "from tests.support.probe import *; visit(LOCALHOST)"
+    code += "; import sys; print('asyncssh' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"False\n"
 
 

@@ -10,7 +10,6 @@ from pushcm.transport import Endpoint, Unreachable
 from pushcm.transport.ssh.remote import quote_for_any_shell
 from tests.support.probe import Typist, code_of, visit, visit_all
 
-
 AS_ROOT = "answer = os.getuid() == 0"
 WITH_PASSWORD = "USER ALL=(ALL) ALL"
 WITHOUT_PASSWORD = "USER ALL=(ALL) NOPASSWD: ALL"

@@ -203,7 +203,8 @@ def _nothing(facts: Facts) -> Facts:
 _GROUPS = (
     Group(
         "stdlib",
-        "is_pe package_provider puppet_environmentpath puppet_server puppet_vardir root_home service_provider",
+        "is_pe package_provider puppet_environmentpath puppet_server puppet_vardir "
+        "root_home service_provider",
         _stdlib,
     ),
     Group("stdlib", "pe_version pe_major_version pe_minor_version pe_patch_version", _nothing),

@@ -59,7 +59,7 @@ def _dump(request: int, layout: str) -> Iterator[tuple[tuple[int, ...], dict[int
 
 
 def _records(data: bytes, header: str) -> Iterator[tuple[int, bytes]]:
-    """Messages and their attributes alike start with a length and a kind, and are padded to four."""
+    """Messages and attributes alike start with a length and a kind, and are padded to four."""
     start, size = 0, struct.calcsize(header)
     while start + size <= len(data):
         length, kind, *_ = struct.unpack_from(header, data, start)

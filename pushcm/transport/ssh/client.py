@@ -6,10 +6,10 @@ import asyncio
 import os
 import random
 import socket
+import warnings
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
-from typing import Any
 
 import asyncssh
 
@@ -23,6 +23,7 @@ from pushcm.transport.ssh.identities import Identities
 from pushcm.transport.ssh.options import connect_options
 from pushcm.transport.ssh.proxy import ProxyCommand
 from pushcm.transport.ssh.remote import RemoteHost
+from pushcm.transport.ssh.tcp import open_socket
 
 #: sshd's default MaxStartups begins to drop connections at ten.
 HANDSHAKES_PER_SERVER = 8
@@ -44,6 +45,8 @@ class _CertificateRefused(Unreachable):
 
 class SshClient:
     def __init__(self, config: SshConfig, secrets: Secrets, connect_timeout: float) -> None:
+        # An old DSA line in known_hosts makes cryptography warn, to no purpose.
+        warnings.filterwarnings("ignore", module="asyncssh")
         self._config = config
         self._secrets = secrets
         self._connect_timeout = connect_timeout
@@ -140,16 +143,18 @@ async def _turn(turns: asyncio.Semaphore, deadline: Deadline) -> AsyncIterator[N
 async def _attempt(
     settings: Settings, via: RemoteHost | None, host_key: HostKeyCheck, login: Authentication
 ) -> RemoteHost:
-    options: dict[str, Any] = connect_options(settings, host_key)
+    options = connect_options(settings, host_key)
     proxy = None
     with ExitStack() as on_failure:
-        if via:
-            options["tunnel"] = via.connection
-        elif command := settings.text("proxycommand"):
-            proxy = ProxyCommand(command, settings)
-            on_failure.callback(proxy.close)
-            options["sock"] = proxy.socket
         try:
+            if via:
+                options["tunnel"] = via.connection
+            elif command := settings.text("proxycommand"):
+                proxy = ProxyCommand(command, settings)
+                on_failure.callback(proxy.close)
+                options["sock"] = proxy.socket
+            else:
+                options["sock"] = await open_socket(settings)
             connection = await asyncssh.connect(client_factory=lambda: login, **options)
         except (asyncssh.Error, OSError, ValueError) as problem:
             raise _explain(problem, settings, host_key, login, proxy) from None

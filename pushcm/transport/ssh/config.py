@@ -17,6 +17,7 @@ from pushcm.diagnostics import error
 from pushcm.transport.endpoint import Endpoint
 from pushcm.transport.errors import quoted
 from pushcm.transport.local import LocalHost, child_environment
+from pushcm.transport.threads import in_own_thread
 
 RESOLVE_SECONDS = 60
 #: These reach a shell through `%h` and `%r`, in a ProxyCommand or a Match exec.
@@ -144,8 +145,7 @@ class SshConfig:
         command += ["-l", user] if user else []
         command += ["-p", str(port)] if port else []
         command += ["-o", f"HostName={hostname.replace('%', '%%')}"] if hostname else []
-        loop = asyncio.get_running_loop()
-        return loop.run_in_executor(None, self._ask_ssh, [*command, "--", host], destination)
+        return in_own_thread(lambda: self._ask_ssh([*command, "--", host], destination))
 
     def _ask_ssh(self, command: list[str], destination: Destination) -> Settings:
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,19 +13,14 @@ from pushcm.transport.ssh.config import Settings
 from pushcm.transport.ssh.host_keys import HostKeyCheck
 from pushcm.transport.ssh.remote import KEEPALIVE_SECONDS, KEEPALIVES_MISSED
 
-_FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
-
 
 def connect_options(settings: Settings, host_key: HostKeyCheck) -> dict[str, Any]:
     gss = settings.flag("gssapiauthentication")
-    bind_address = settings.text("bindaddress")
     return {
         "config": None,
         "host": settings.hostname,
         "port": settings.port,
         "username": settings.user,
-        "family": _FAMILIES.get(settings.text("addressfamily") or "", socket.AF_UNSPEC),
-        "local_addr": (bind_address, 0) if bind_address else None,
         "login_timeout": 0,  # the connect deadline covers it
         "keepalive_interval": KEEPALIVE_SECONDS,
         "keepalive_count_max": KEEPALIVES_MISSED,

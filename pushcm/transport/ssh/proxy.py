@@ -23,8 +23,8 @@ class ProxyCommand:
         try:
             self._child = subprocess.Popen(
                 [shell, "-c", f"exec {settings.expand(command)}"],
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 stderr=self._errors,
                 env=child_environment(),
                 start_new_session=True,  # out of reach of the terminal's Ctrl-C

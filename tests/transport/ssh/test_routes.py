@@ -3,6 +3,7 @@
 import asyncio
 import random
 import socket
+import threading
 
 import pytest
 
@@ -82,6 +83,8 @@ def test_each_way_of_being_unreachable_is_named_and_stops_no_other(lab, configur
               ProxyCommand sh -c 'echo no token >&2'
             Host mute-proxy
               ProxyCommand sleep 60
+            Host babbling
+              ProxyCommand yes
             Host round
               ProxyJump about
             Host about
@@ -93,6 +96,7 @@ def test_each_way_of_being_unreachable_is_named_and_stops_no_other(lab, configur
             "beyond": "the jump host says: Connection refused",
             "bad-proxy": "the ProxyCommand ended: no token",
             "mute-proxy": "timed out",
+            "babbling": "cannot connect to babbling",
         }
         endpoints = map(Endpoint, [*said, "round", "host1"])
         *failures, circle, fine = visit_all(endpoints, ssh_config=config, connect_timeout=5)
@@ -125,3 +129,27 @@ def test_a_silent_link_is_reported_but_a_quiet_command_is_not(lab, configure, mo
         asyncio.run(run())
     finally:
         host.mend()
+
+
+def test_slow_name_lookups_and_dead_addresses_hold_up_no_other_host(lab, configure, monkeypatch):
+    real, release = socket.getaddrinfo, threading.Event()
+
+    def name_server(name, port, *rest, **named):
+        if named.get("flags") == socket.AI_NUMERICHOST:
+            return real(name, port, *rest, **named)
+        if name.startswith("slow"):
+            release.wait()
+        elif name == "twofold":
+            return real(lab.host("host1").address, 9, *rest) + real(
+                lab.host("host1").address, port, *rest
+            )
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", name_server)
+    config = configure(f"HostKeyAlias {lab.host('host1').address}")
+    endpoints = map(Endpoint, [*(f"slow{n}" for n in range(12)), "absent", "twofold"])
+    *slow, absent, twofold = visit_all(endpoints, ssh_config=config, connect_timeout=3)
+    release.set()
+    assert set(map(code_of, slow)) == {"connect-timeout"}
+    assert "does not resolve" in str(absent)
+    assert twofold == "host1"
