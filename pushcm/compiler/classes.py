@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pushcm.catalog import Edge
 from pushcm.compiler import top_scope
 from pushcm.compiler.failures import reached_from
-from pushcm.compiler.instances import enclosing_scope, run_body
+from pushcm.compiler.instances import bind_parameters, enclosing_scope, run_body
 from pushcm.compiler.resource import Declared, SetBy
 from pushcm.compiler.resource_kinds import CLASS
 from pushcm.compiler.scope import Container, Scope
@@ -107,8 +107,9 @@ class Classes:
         )
         self.containers[name] = container
         self.names[name] = None
+        bind_parameters(container, definition, name)
         self._assign_stage(resource, includer)
-        run_body(container, definition, name)
+        run_body(container, definition)
 
     def _evaluated_parent(self, definition: Definition, caller: Scope) -> Container | None:
         if definition.parent is None:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pushcm.compiler.resource import Declared, as_passed
 from pushcm.diagnostics import Diagnostic, Location
 from pushcm.language.types import capitalize_name
+from pushcm.language.values import same
 
 if TYPE_CHECKING:
     from pushcm.compiler.compiler import Compiler
     from pushcm.compiler.functions.api import Block
     from pushcm.compiler.inputs import CompileOptions
-    from pushcm.compiler.resource import Declared
     from pushcm.compiler.ruby import RubySession
     from pushcm.compiler.scope import Scope
     from pushcm.compiler.world import World
@@ -101,10 +102,11 @@ class Context:
 
     def replace_variable(self, name: str, value: Value) -> None:
         """Stands for a change in place, which Ruby can make. A parameter's resource sees it too."""
-        holder = next((scope for scope in self.scope.chain() if name in scope.variables), None)
+        holder = self.scope.holder_of(name)
+        name = name.rpartition("::")[2]
         if holder:
             parameters = holder.container.resource.parameters
-            if name in parameters and parameters[name] is holder.variables[name]:
+            if name in parameters and same(as_passed(parameters[name]), holder.variables[name]):
                 parameters[name] = value
             holder.variables[name] = value
 

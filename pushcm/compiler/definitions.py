@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from pushcm.compiler.evaluator import Evaluate, NamedParameters, build_body
 from pushcm.diagnostics import Location, Note, error
 from pushcm.language import tree
+from pushcm.language.types import core_type
 from pushcm.site.environment import find_manifests
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ EXECUTED_CODE = "<execute>"
 
 _Bodied: TypeAlias = tree.ClassDefinition | tree.DefinedType | tree.NodeDefinition
 _Single = TypeVar("_Single", tree.FunctionDefinition, tree.TypeAliasDefinition)
+
+_Singles: TypeAlias = dict[tuple[type, str], tree.Node]
 
 _LOADABLE_NAME = re.compile(r"[a-z_]\w*(::[a-z_]\w*)*", re.ASCII)
 
@@ -49,11 +52,16 @@ class Definition:
         return NamedParameters(self.parameters)
 
 
+class _Manifest(NamedTuple):
+    bodies: dict[str, Definition]
+    singles: _Singles
+
+
 class Definitions:
     def __init__(self, compiler: Compiler) -> None:
         self._compiler = compiler
         self._found: dict[str, Definition | None] = {}
-        self._files: dict[str, dict[str, Definition]] = {}
+        self._files: dict[str, _Manifest] = {}
 
     @cached_property
     def main(self) -> list[tree.Program]:
@@ -89,17 +97,14 @@ class Definitions:
         return found if found and isinstance(found.node, tree.DefinedType) else None
 
     def main_function(self, name: str) -> tree.FunctionDefinition | None:
-        found = self._main_singles.get((tree.FunctionDefinition, name))
-        return found if isinstance(found, tree.FunctionDefinition) else None
+        return _pick(tree.FunctionDefinition, name, self._main_singles)
 
     def module_function(self, name: str) -> tree.FunctionDefinition | None:
-        return self._alone_in_file(tree.FunctionDefinition, "functions", name)
+        return self._single(tree.FunctionDefinition, "functions", name)
 
     def type_alias(self, name: str) -> tree.TypeAliasDefinition | None:
-        found = self._main_singles.get((tree.TypeAliasDefinition, name))
-        if isinstance(found, tree.TypeAliasDefinition):
-            return found
-        return self._alone_in_file(tree.TypeAliasDefinition, "types", name)
+        kind = tree.TypeAliasDefinition
+        return _pick(kind, name, self._main_singles) or self._single(kind, "types", name)
 
     def class_and_define_names(self) -> Iterator[str]:
         yield from self._main_definitions
@@ -120,13 +125,8 @@ class Definitions:
         return _by_name(self._in_main(), "")
 
     @cached_property
-    def _main_singles(self) -> dict[tuple[type, str], tree.Node]:
-        found: dict[tuple[type, str], tree.Node] = {}
-        for node in self._in_main():
-            if isinstance(node, (tree.FunctionDefinition, tree.TypeAliasDefinition)):
-                name = node.name.lower().removeprefix("::")
-                _refuse_repeat(name, node, found.setdefault((type(node), name), node))
-        return found
+    def _main_singles(self) -> _Singles:
+        return _singles(self._in_main())
 
     def _class_or_define(self, name: str) -> Definition | None:
         if name not in self._found:
@@ -134,30 +134,40 @@ class Definitions:
         return self._found[name]
 
     def _autoload(self, name: str) -> Definition | None:
-        """Looks for `m::a::b` in the module's `a/b.pp`, then `a.pp`, then `init.pp`."""
+        found = (manifest.bodies.get(name) for manifest in self._manifests_for(name))
+        return next(filter(None, found), None)
+
+    def _manifests_for(self, name: str) -> Iterator[_Manifest]:
+        """For `m::a::b`, the module's `a/b.pp`, then `a.pp`, then `init.pp`."""
         module, *segments = name.split("::")
         root = self._compiler.modules.get(module)
         if root is None or not _LOADABLE_NAME.fullmatch(name):
-            return None
+            return
         for depth in range(len(segments), -1, -1):
             path = f"{root}/manifests/{'/'.join(segments[:depth]) or 'init'}.pp"
-            if path not in self._files and self._compiler.world.is_file(path):
-                self._files[path] = self._load(path, [module, *segments[:depth]])
-            if name in self._files.get(path, ()):
-                return self._files[path][name]
-        return None
+            if self._compiler.world.is_file(path):
+                if path not in self._files:
+                    self._files[path] = self._load(path, [module, *segments[:depth]])
+                yield self._files[path]
 
-    def _load(self, path: str, namespace: list[str]) -> dict[str, Definition]:
+    def _load(self, path: str, namespace: list[str]) -> _Manifest:
         program = self._compiler.world.load(path, self._compiler.trees.manifest)
+        prefix = "::".join(namespace)
         for node in program.body:
             if isinstance(node, tree.NodeDefinition) or not isinstance(node, tree.Definition):
                 message = "a module's manifest may hold only definitions at its top level"
                 raise error("misplaced-code", message, node.location)
-            if node.name.lower().split("::")[: len(namespace)] != namespace:
+            if not node.name.lower().startswith(prefix):
                 message = f"'{node.name}' cannot be defined in this file"
-                hint = f"what is defined here must be named '{'::'.join(namespace)}', or below it"
+                hint = f"what is defined here must be named '{prefix}', or below it"
                 raise error("misplaced-definition", message, node.location, hint=hint)
-        return _by_name(iter(program.definitions), namespace[0])
+        return _Manifest(_by_name(program.definitions, namespace[0]), _singles(program.definitions))
+
+    def _single(self, kind: type[_Single], folder: str, name: str) -> _Single | None:
+        """A function or type alias: in a file of its own, or else beside a class."""
+        beside = (_pick(kind, name, each.singles) for each in self._manifests_for(name))
+        found = self._alone_in_file(kind, folder, name)
+        return found or (next(filter(None, beside), None) if "::" in name else None)
 
     def _alone_in_file(self, kind: type[_Single], folder: str, name: str) -> _Single | None:
         if not _LOADABLE_NAME.fullmatch(name):
@@ -177,7 +187,7 @@ class Definitions:
         return node
 
 
-def _by_name(nodes: Iterator[tree.Definition], module_name: str) -> dict[str, Definition]:
+def _by_name(nodes: Iterable[tree.Definition], module_name: str) -> dict[str, Definition]:
     found: dict[str, Definition] = {}
     for node in nodes:
         if isinstance(node, (tree.ClassDefinition, tree.DefinedType)):
@@ -185,6 +195,22 @@ def _by_name(nodes: Iterator[tree.Definition], module_name: str) -> dict[str, De
             earlier = found.setdefault(name, Definition(name, node, module_name))
             _refuse_repeat(name, node, earlier.node)
     return found
+
+
+def _singles(nodes: Iterable[tree.Definition]) -> _Singles:
+    found: _Singles = {}
+    for node in nodes:
+        if isinstance(node, (tree.FunctionDefinition, tree.TypeAliasDefinition)):
+            name = node.name.lower().removeprefix("::")
+            if isinstance(node, tree.TypeAliasDefinition) and core_type(name):
+                raise error("redefinition", f"'{node.name}' is a built-in type", node.location)
+            _refuse_repeat(name, node, found.setdefault((type(node), name), node))
+    return found
+
+
+def _pick(kind: type[_Single], name: str, singles: _Singles) -> _Single | None:
+    found = singles.get((kind, name.lower()))
+    return found if isinstance(found, kind) else None
 
 
 def _refuse_repeat(name: str, node: tree.Node, earlier: tree.Node) -> None:

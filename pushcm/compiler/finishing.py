@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from typing import TYPE_CHECKING, TypeAlias
 
 from pushcm.catalog import Catalog, Data, Edge, Resource
-from pushcm.compiler.failures import reached_from
+from pushcm.compiler.failures import placed, reached_from
 from pushcm.compiler.instances import check_unevaluated
 from pushcm.compiler.resource import (
     INHERITED_METAPARAMETERS,
@@ -110,17 +110,21 @@ def _hand_down(main: Declared, edges: _Containment) -> None:
 
 def _publish(resource: Declared, compilation: Compilation) -> Resource:
     kind, given = resource.kind, resource.parameters
-    parameters: dict[str, Data] = kind.parse_title(resource.title) if kind.parse_title else {}
     sensitive = []
-    for name, value in given.items():
-        if type(value) is str or type(value) is bool:
-            parameters[name] = value
-        elif value is not None:
+    try:
+        parameters: dict[str, Data] = kind.parse_title(resource.title) if kind.parse_title else {}
+        for name, value in given.items():
+            if (type(value) is str and value.isascii()) or type(value) is bool:
+                parameters[name] = value
+                continue
             if type(value) is Sensitive:
                 compilation.secrets.note(value)
                 sensitive.append(name)
                 value = value.value
-            parameters[name] = _wire_form(name, value)
+            if value is not None:
+                parameters[name] = _wire_form(name, value)
+    except PushcmError as problem:
+        raise placed(problem, resource.location) from None
     if type(given.get("mode")) is OctalInteger and resource.type in ("File", "Concat_file"):
         parameters["mode"] = _octal_mode(resource, compilation)
     if kind.namevar != "name" and "name" in parameters:

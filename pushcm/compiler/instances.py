@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pushcm.compiler import hiera
 from pushcm.compiler.context import Context
 from pushcm.compiler.failures import Jump, reached_from
-from pushcm.compiler.resource import METAPARAMETERS, Declared, SetBy
+from pushcm.compiler.resource import METAPARAMETERS, Declared, SetBy, as_passed
 from pushcm.compiler.scope import Container, Scope
 from pushcm.diagnostics import PushcmError
 from pushcm.language.values import Value
@@ -41,7 +41,8 @@ def evaluate_waiting(compilation: Compilation) -> bool:
                 resource.take_container_tags()
                 outer = enclosing_scope(caller.scope)
                 container = Container(compilation, resource, definition, caller, outer)
-                run_body(container, definition, resource.title)
+                bind_parameters(container, definition, resource.title)
+                run_body(container, definition)
             else:
                 compilation.classes.evaluate(resource, caller.scope)
         except PushcmError as problem:
@@ -49,14 +50,19 @@ def evaluate_waiting(compilation: Compilation) -> bool:
     return bool(ready)
 
 
-def run_body(container: Container, definition: Definition, title: str) -> None:
+def bind_parameters(container: Container, definition: Definition, title: str) -> None:
     resource, scope, signature = container.resource, container.scope, definition.signature
     given = signature.without_undefs(resource.parameters)
     if resource.type == "Class" and signature.names:
         given |= _from_hiera(resource, definition, scope)
     signature.check_names(given, resource, _BUILT_IN_PARAMETERS)
+    for name, value in given.items():
+        if type(value) is not str and type(value) is not bool:
+            given[name] = as_passed(value)
+    if given.get("name") is None:
+        given["name"] = title
     variables = scope.variables
-    variables["title"] = variables["name"] = title
+    variables["title"] = title
     variables["module_name"] = definition.module_name
     variables["caller_module_name"] = (container.caller and container.caller.module_name) or ""
     signature.bind(given, scope, resource)
@@ -67,8 +73,11 @@ def run_body(container: Container, definition: Definition, title: str) -> None:
             resource.set_by[name] = _BY_DEFAULT
     if "tag" in signature.locations:
         resource.tag(variables["tag"], resource.place_of("tag"))
+
+
+def run_body(container: Container, definition: Definition) -> None:
     try:  # noqa: SIM105 - `suppress` would cost a microsecond for each instance
-        definition.body(scope)
+        definition.body(container.scope)
     except Jump:
         pass
 
@@ -78,7 +87,7 @@ def check_unevaluated(resource: Declared, definition: Definition, scope: Scope) 
     signature = definition.signature
     given = signature.without_undefs(resource.parameters)
     signature.check_names(given, resource, _BUILT_IN_PARAMETERS)
-    signature.check_types(given, scope, resource)
+    signature.check_types(as_passed(given), scope, resource)
 
 
 def _from_hiera(resource: Declared, definition: Definition, scope: Scope) -> dict[str, Value]:

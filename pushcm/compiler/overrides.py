@@ -60,7 +60,7 @@ class Overrides:
                 f"only a subclass of the class that declares {resource.ref} can override it",
                 override.location,
                 notes=[Note("it is declared here", resource.location)],
-                hint=f"a collector can: {resource.type} <| title == '{resource.title}' |> {{ ... }}",
+                hint=f"a collector can: {resource.type} <| title == '{resource.title}' |>",
             )
         if resource.evaluated:
             self._report_late(resource, override)

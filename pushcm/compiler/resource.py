@@ -39,6 +39,32 @@ class SetBy(NamedTuple):
     container: Container | None = None
 
 
+class PassedReference(ResourceType):
+    """A reference that came in through a parameter, which Puppet spells without quotes."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return f"{self.type_name}[{self.title}]"
+
+    def __eq__(self, other: object) -> bool:
+        return not isinstance(other, str) and key_of(other) == key_of(self)
+
+    def __hash__(self) -> int:
+        return super().__hash__()
+
+
+def as_passed(value: Value) -> Value:
+    """The value as the body of a class or defined type receives it."""
+    if type(value) is list:
+        return [item if type(item) is str else as_passed(item) for item in value]
+    if type(value) is dict:
+        return {key: item if type(item) is str else as_passed(item) for key, item in value.items()}
+    if isinstance(value, (ResourceType, ClassType)) and (key := key_of(value)):
+        return PassedReference(*key)
+    return value
+
+
 class Declared:
     __slots__ = (
         "collected_from",

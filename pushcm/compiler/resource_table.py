@@ -39,7 +39,8 @@ class ResourceTable:
                 if alias is not None:
                     self._alias(resource, hash_key(alias))
         self._all[resource] = None
-        self._by_type[resource.type].append(resource)
+        if resource.container:  # As in Puppet, no collector finds Stage[main].
+            self._by_type[resource.type].append(resource)
         if kind.definition or kind.category == "class":
             self.waiting.append(resource)
         if len(self._all) > self._limit:

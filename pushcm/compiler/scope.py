@@ -75,15 +75,6 @@ class Container:
             container = container.caller
         return found
 
-    def holder_of(self, name: str) -> dict[str, Value] | None:
-        """The variables that give `$this::class::name`, which never falls back to the top."""
-        container: Container | None = self
-        while container:
-            if name in container.scope.variables:
-                return container.scope.variables
-            container = container.inherited
-        return None
-
 
 class Scope:
     """The variables of a container, or of one call of a lambda, function or template in it."""
@@ -116,27 +107,28 @@ class Scope:
             yield scope
             scope = scope.parent
 
-    def holder_of(self, name: str) -> dict[str, Value] | None:
-        """The variables that hold a name without a qualifier."""
-        scope: Scope | None = self
-        while scope:
-            if name in scope.variables:
-                return scope.variables
-            scope = scope.parent
-        return None
+    def holder_of(self, name: str) -> Scope | None:
+        """The scope that gives a variable of any spelling. `$a::x` never falls back to the top."""
+        qualifier, separator, leaf = name.rpartition("::")
+        if not separator:
+            scope: Scope | None = self
+            while scope and name not in scope.variables:
+                scope = scope.parent
+            return scope
+        container: Container | None = self.compilation.top.container
+        if qualifier:
+            container = self.compilation.classes.containers.get(qualifier.removeprefix("::"))
+        for each in container.lineage() if container else ():
+            if leaf in each.scope.variables:
+                return each.scope
+        # A quirk of Puppet's: inside its class, a lambda's variable has a qualified name too.
+        local = self.holder_of(leaf) if qualifier and container is self.container else None
+        return local if local and local.container is container else None
 
     def find(self, name: str) -> Value:
         """The variable of any spelling, or else KeyError."""
-        qualifier, separator, leaf = name.rpartition("::")
-        if not separator:
-            holder = self.holder_of(name)
-        elif not qualifier:
-            holder = self.compilation.top.variables
-        else:
-            container = self.compilation.classes.containers.get(qualifier.removeprefix("::"))
-            holder = container.holder_of(leaf) if container else None
-        if holder is not None:
-            return holder[leaf]
+        if holder := self.holder_of(name):
+            return holder.variables[name.rpartition("::")[2]]
         if name.isdecimal() and self.last_match():
             return self.group(int(name))
         raise KeyError(name)
@@ -163,8 +155,7 @@ class Scope:
         return found
 
     def assign(self, name: str, value: Value, location: Location | None) -> None:
-        if name in RESERVED_VARIABLES:
-            raise error("reserved-variable", f"${name} is reserved, and cannot be set", location)
+        refuse_reserved(name, location)
         if name in self.variables:
             hint = "a variable can be set only once in a scope"
             if self is self.compilation.top and name in self.compilation.facts:
@@ -190,6 +181,11 @@ class Scope:
         if compilation.compiler.options.strict:
             raise PushcmError(problem)
         compilation.warn(problem)
+
+
+def refuse_reserved(name: str, location: Location | None) -> None:
+    if name in RESERVED_VARIABLES:
+        raise error("reserved-variable", f"${name} is reserved, and cannot be set", location)
 
 
 def _nearest_variable(name: str, known: dict[str, Value]) -> str | None:

@@ -37,24 +37,13 @@ _LEGACY_FACT = re.compile(
 
 
 def facts_of(node: Node, compiler: Compiler) -> dict[str, Value]:
-    supplied = compiler.site.settings.facts
-    facts = {name: _from_data(value) for name, value in supplied.items() if value is not None}
-    if not node.facts_complete:
-        facts |= _agent_facts(node)
-    facts = node.facts | {name: value for name, value in facts.items() if name not in node.facts}
+    facts = dict(node.facts)
+    for name, value in compiler.site.settings.facts.items():
+        if value is not None and name not in facts:
+            facts[name] = _from_data(value)
     if compiler.options.strict:
         return {name: value for name, value in facts.items() if not _LEGACY_FACT.fullmatch(name)}
     return facts
-
-
-def _agent_facts(node: Node) -> dict[str, Value]:
-    """What a Puppet agent adds to Facter's facts."""
-    return {
-        "clientcert": node.name,
-        "clientnoop": False,
-        "clientversion": PUPPET_VERSION,
-        "puppetversion": PUPPET_VERSION,
-    }
 
 
 def populate(compilation: Compilation) -> None:
@@ -149,7 +138,11 @@ def _settings(compilation: Compilation) -> dict[str, Value]:
 
 def refuse_ruby_fact(compiler: Compiler, name: str, location: Location | None) -> None:
     """Raises if the fact is missing only because the code that finds it is Ruby."""
+    from pushcm.applier.facts.modules import MODULE_FACTS
+
     if name in compiler.site.settings.facts or name not in compiler.ruby.facts():
+        return
+    if any(name in names for names in MODULE_FACTS.values()):
         return
     if any(path.endswith(f"/{name}.py") for path in compiler.plug_ins("facts")):
         return

@@ -50,4 +50,6 @@ class TypeNames:
         alias: tree.TypeAliasDefinition | None = self._compiler.definitions.type_alias(name)
         if alias:
             return define_alias(alias.name, alias.type, self.find)
-        return ResourceType(name, None) if self._compiler.kinds.find(name) else None
+        return (
+            ResourceType(name, None) if name == "node" or self._compiler.kinds.find(name) else None
+        )

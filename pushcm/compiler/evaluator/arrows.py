@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pushcm.compiler.collectors import Collector
-from pushcm.compiler.evaluator.building import Evaluate, build, builds
+from pushcm.compiler.evaluator.building import Evaluate, bare, build, builds
 from pushcm.compiler.failures import placed
 from pushcm.compiler.relationships import Arrow, Operand
 from pushcm.compiler.resource import Key, key_of
@@ -21,14 +21,18 @@ def _chain(node: tree.Relationship) -> Evaluate:
     start: tree.Node = node
     while isinstance(start, tree.Relationship):
         links.append((start.operator, build(start.right), start.location))
-        start = start.left
+        start = bare(start.left)
     links.reverse()
     first = build(start)
 
     def chain(scope: Scope) -> Value:
         result = flatten([first(scope)])
         lefts: tuple[Operand, ...] = (_operand(result, scope, links[0][2]),)
+        rightwards = ">" in links[0][0]
         for operator, evaluate, location in links:
+            if rightwards != (">" in operator) and lefts[-1]:
+                lefts = lefts[-1:]  # Where the chain turns, an empty collector is not bridged.
+            rightwards = ">" in operator
             values = flatten([evaluate(scope)])
             right = _operand(values, scope, location)
             scope.compilation.relationships.arrows.append(Arrow(operator, lefts, right, location))

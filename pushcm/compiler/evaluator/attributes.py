@@ -18,13 +18,15 @@ Parameters: TypeAlias = tuple[dict[str, Value], dict[str, Location]]
 _GROWING = ("before", "notify")
 
 
-def build_parameters(attributes: Sequence[tree.Attribute]) -> Callable[[Scope], Parameters]:
+def build_parameters(
+    attributes: Sequence[tree.Attribute], within: Location
+) -> Callable[[Scope], Parameters]:
     """The values and their places, in new dicts."""
     locations = {attribute.name: attribute.location for attribute in attributes}
     if "*" not in locations and len(locations) == len(attributes):
         values = [(attribute.name, _value(attribute)) for attribute in attributes]
         return lambda scope: ({name: value(scope) for name, value in values}, locations.copy())
-    settings_of = build_settings(attributes)
+    settings_of = build_settings(attributes, within)
 
     def parameters(scope: Scope) -> Parameters:
         settings = settings_of(scope)
@@ -36,7 +38,9 @@ def build_parameters(attributes: Sequence[tree.Attribute]) -> Callable[[Scope], 
     return parameters
 
 
-def build_settings(attributes: Sequence[tree.Attribute]) -> Callable[[Scope], list[Setting]]:
+def build_settings(
+    attributes: Sequence[tree.Attribute], within: Location
+) -> Callable[[Scope], list[Setting]]:
     values = [(attribute, _value(attribute)) for attribute in attributes]
 
     def settings(scope: Scope) -> list[Setting]:
@@ -46,7 +50,10 @@ def build_settings(attributes: Sequence[tree.Attribute]) -> Callable[[Scope], li
             pairs = spread(result, location) if attribute.name == "*" else {attribute.name: result}
             for name, value in pairs.items():
                 if name in found:
-                    notes = [Note("first set here", found[name].location)]
+                    notes = [
+                        Note("first set here", found[name].location),
+                        Note("in this expression", within),
+                    ]
                     message = f"the attribute '{name}' is set twice"
                     raise error("duplicate-attribute", message, location, notes=notes)
                 found[name] = Setting(name, value, location, attribute.appends)

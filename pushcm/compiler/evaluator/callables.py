@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pushcm.compiler.evaluator.building import Evaluate, build, build_body
-from pushcm.compiler.failures import Next, placed
-from pushcm.compiler.scope import RESERVED_VARIABLES, Scope
-from pushcm.diagnostics import PushcmError, error
+from pushcm.compiler.failures import Next
+from pushcm.compiler.scope import Scope, refuse_reserved
+from pushcm.diagnostics import Note, error
 from pushcm.language import tree
 from pushcm.language.types import ArrayType, Type, describe_mismatch
 from pushcm.language.values import Block, Value
@@ -37,7 +37,7 @@ class Code:
         if len(arguments) < self.required:
             missing = self.names[len(arguments)]
             message = f"{self.label} is given no value for its parameter ${missing}"
-            raise error("wrong-arguments", message, self.location)
+            raise error("wrong-arguments", message, notes=[Note("it is here", self.location)])
         for index, parameter in enumerate(self._parameters):
             default = self._defaults[index]
             if index < len(arguments):
@@ -58,7 +58,9 @@ class Code:
                 expected = ArrayType(expected)
             if not expected.is_instance(value):
                 why = describe_mismatch(expected, value)
-                raise error("type-mismatch", f"{self.label}: parameter '{parameter.name}' {why}")
+                message = f"{self.label}: parameter '{parameter.name}' {why}"
+                notes = [Note("the parameter is defined here", parameter.location)]
+                raise error("type-mismatch", message, notes=notes)
 
     def check_result(self, value: Value, scope: Scope) -> None:
         if self._return_type and not (expected := _type(self._return_type, scope)).is_instance(
@@ -77,8 +79,7 @@ def _check_parameters(parameters: Sequence[tree.Parameter]) -> None:
     optional = False
     for parameter in parameters:
         name, location = parameter.name, parameter.location
-        if name in RESERVED_VARIABLES:
-            raise error("reserved-variable", f"${name} is reserved, and cannot be set", location)
+        refuse_reserved(name, location)
         if optional and not (parameter.default or parameter.captures_rest):
             message = f"the required parameter ${name} comes after an optional one"
             raise error("parameter-order", message, location)
@@ -108,10 +109,7 @@ class Lambda(Block):
         else:
             code.bind(arguments, scope := outer.local({}))
         if code.checks_types:
-            try:
-                code.check_arguments(scope)
-            except PushcmError as problem:
-                raise placed(problem, code.location) from None
+            code.check_arguments(scope)
         try:
             value = code.body(scope)
         except Next as jump:

@@ -17,7 +17,7 @@ from pushcm.language import tree
 
 @builds(tree.Collector)
 def _collector(node: tree.Collector) -> Evaluate:
-    kind_of, settings_of = build_kind(node.type), build_settings(node.attributes)
+    kind_of, settings_of = build_kind(node.type), build_settings(node.attributes, node.location)
     query_of = node.query and _query(node.query)
 
     def collect(scope: Scope) -> Collector:
@@ -38,6 +38,9 @@ def _query(node: tree.Node) -> Callable[[Scope], Query]:
             left, right = _query(first), _query(second)
             return lambda scope: Junction(operator, left(scope), right(scope))
         case tree.Binary(_, "==" | "!=" as operator, first, second):
+            if isinstance(second, (tree.Array, tree.Hash, tree.Binary, tree.Call)):
+                message = "a query can compare only with a simple value or a variable"
+                raise error("invalid-collector", message, second.location)
             attribute, value = build(first), build(second)
             return lambda scope: Comparison(str(attribute(scope)), operator, value(scope))
     message = "a query compares attributes with == or !=, joined by `and` and `or`"

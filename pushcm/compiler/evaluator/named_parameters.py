@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from pushcm.compiler.evaluator.building import Evaluate, build, descendants, is_constant
-from pushcm.compiler.scope import Scope
+from pushcm.compiler.scope import Scope, refuse_reserved
 from pushcm.diagnostics import Location, Note, PushcmError, did_you_mean, error
 from pushcm.language import tree
 from pushcm.language.types import Type, describe_mismatch
@@ -47,6 +47,8 @@ class _Unevaluated(dict[str, Value]):
 
 class NamedParameters:
     def __init__(self, parameters: Sequence[tree.Parameter]) -> None:
+        for parameter in parameters:
+            refuse_reserved(parameter.name, parameter.location)
         self._parameters = parameters
         self.names = frozenset(parameter.name for parameter in parameters)
         self._required = frozenset(each.name for each in parameters if each.default is None)
@@ -135,8 +137,10 @@ class NamedParameters:
                 read_early.update(later)
                 computed.append((name, default, later))
             unevaluated.discard(name)
-        self._resolved = _Resolved(types, constants, computed)
-        return self._resolved
+        resolved = _Resolved(types, constants, computed)
+        if all(is_constant(each.type) for each in self._parameters if each.type):
+            self._resolved = resolved
+        return resolved
 
     def _mismatch(self, name: str, why: str, receiver: Receiver, given: bool) -> PushcmError:
         defined = next(each.location for each in self._parameters if each.name == name)

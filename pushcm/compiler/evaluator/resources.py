@@ -43,7 +43,7 @@ def build_kind(node: tree.Node) -> Callable[[Scope], ResourceKind]:
 def _resource(node: tree.Resource) -> Evaluate:
     kind_of = build_kind(node.type)
     titles_of = [(build(body.title), body.title.location) for body in node.bodies]
-    parameters_of = [build_parameters(body.attributes) for body in node.bodies]
+    parameters_of = [build_parameters(body.attributes, node.location) for body in node.bodies]
     location, virtual, exported = node.location, node.virtual, node.exported
 
     def declare_all(scope: Scope) -> list[ResourceType]:
@@ -89,7 +89,7 @@ def _check_title(title: Value, at: Location, expression: Location, used: dict[Va
 
 @builds(tree.ResourceDefaults)
 def _defaults(node: tree.ResourceDefaults) -> Evaluate:
-    kind_of, settings_of = build_kind(node.type), build_settings(node.attributes)
+    kind_of, settings_of = build_kind(node.type), build_settings(node.attributes, node.location)
 
     def set_defaults(scope: Scope) -> Value:
         kind, container = kind_of(scope), scope.container
@@ -110,7 +110,7 @@ def _defaults(node: tree.ResourceDefaults) -> Evaluate:
 
 @builds(tree.ResourceOverride)
 def _override(node: tree.ResourceOverride) -> Evaluate:
-    target, settings_of = build(node.target), build_settings(node.attributes)
+    target, settings_of = build(node.target), build_settings(node.attributes, node.location)
 
     def override(scope: Scope) -> Value:
         references = target(scope)

@@ -53,8 +53,7 @@ def _qualified(node: tree.Variable) -> Evaluate:
             if name in variables:
                 return variables[name]
             container = container.inherited
-        scope.report_unknown(node.name, node.location)
-        return None
+        return scope.read(node.name, node.location)
 
     return read_class if class_name else read_top
 

@@ -41,6 +41,7 @@ def require(*names: Value, context: Context) -> list[ClassType]:
 
 def _include(names: Sequence[Value], context: Context) -> list[Declared]:
     class_names = [_class_name(name) for name in flatten(names)]
+    class_names = [name for name in class_names if name != "settings"]  # It is always there.
     return context.compilation.classes.include(class_names, context.scope, context.location)
 
 
@@ -62,7 +63,8 @@ def tag(*names: Value, context: Context) -> None:
     context.resource.tag(list(names), context.location)
 
 
-@function("Any")
-def tagged(*names: Value, context: Context) -> bool:
+@function("Any", "Any")
+def tagged(first: Value, *others: Value, context: Context) -> bool:
+    names = [first, *others]
     own, catalogs = context.resource.tags, context.compilation.tags
     return all(name in own or name in catalogs for name in map(str.lower, map(to_string, names)))

@@ -28,10 +28,9 @@ def create_resources(
             got = type_label(attributes)
             raise function_error(f"the attributes of '{key_value(key)}' must be a Hash, not {got}")
         values = spread(shared | attributes, location)
-        for title in flatten([key_value(key)]):
-            if not isinstance(title, str) or not title:
-                got = "an empty one" if title == "" else type_label(title)
-                raise function_error(f"a title must be a String, not {got}")
+        for title in map(to_string, flatten([key_value(key)])):
+            if not title:
+                raise function_error("a title cannot be empty")
             places = dict.fromkeys(values, location) if location else {}
             declare(kind, title, scope, location, dict(values), places, virtual, exported)
 

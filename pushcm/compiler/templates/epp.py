@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pushcm.compiler.evaluator import NamedParameters, build_body
 from pushcm.compiler.failures import Jump
 from pushcm.compiler.functions.api import Context, function, function_error
-from pushcm.compiler.scope import RESERVED_VARIABLES, Scope
+from pushcm.compiler.scope import Scope, refuse_reserved
 from pushcm.diagnostics import Location, Note, did_you_mean
 from pushcm.language import tree
 from pushcm.language.conversion import to_string
@@ -40,8 +40,8 @@ class _Template:
         self._body = build_body(node.body)
 
     def render(self, outer: Scope, arguments: dict[str, Value], call: _Call) -> Value:
-        if reserved := RESERVED_VARIABLES.intersection(arguments):
-            raise function_error(f"${min(reserved)} is reserved, and cannot be set")
+        for name in arguments:
+            refuse_reserved(name, call.location)
         scope = outer.local({})
         scope.output = []
         if self._signature is None:
@@ -71,7 +71,7 @@ def _templates(compiler: Compiler) -> Callable[[tree.Template], _Template]:
     return lru_cache(maxsize=4096)(_Template)
 
 
-@function("String", f"Optional[{_ARGUMENTS}]")
+@function("String", _ARGUMENTS)
 def epp(name: str, arguments: dict[str, Value] | None = None, *, context: Context) -> Value:
     compilation = context.compilation
     path = context.find_template(name)
@@ -84,7 +84,7 @@ def epp(name: str, arguments: dict[str, Value] | None = None, *, context: Contex
     return context.per_process(_templates)(node).render(compilation.globals, arguments or {}, call)
 
 
-@function("String", f"Optional[{_ARGUMENTS}]")
+@function("String", _ARGUMENTS)
 def inline_epp(text: str, arguments: dict[str, Value] | None = None, *, context: Context) -> Value:
     node = context.compilation.compiler.trees.inline_template(text, "<inline_epp>")
     call = _Call("the inline template", context.location)
