@@ -7,6 +7,7 @@ would crash it, and it refuses things that Puppet's YAML accepts.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -110,7 +111,7 @@ def parse_yaml(text: str, file: str, dialect: Dialect | None = None) -> Document
     try:
         return _Builder(parser, Document(file), dialect or Dialect()).document()
     except yaml.MarkedYAMLError as failure:
-        raise _syntax_error(failure, file) from None
+        raise _syntax_error(failure, text, file) from None
     except yaml.reader.ReaderError as failure:
         line = text.encode().count(b"\n", 0, failure.position) + 1
         raise error("yaml-syntax", f"bad YAML: {failure.reason}", Location(file, line)) from None
@@ -142,12 +143,15 @@ def _too_deep(place: Location) -> PushcmError:
     return error("limit", f"values nest deeper than the limit of {MAX_NESTING}", place)
 
 
-def _syntax_error(failure: yaml.MarkedYAMLError, file: str) -> PushcmError:
+def _syntax_error(failure: yaml.MarkedYAMLError, text: str, file: str) -> PushcmError:
     def place(mark: Any) -> Location:
         return Location(file, mark.line + 1, mark.column + 1) if mark else Location(file)
 
     notes = [Note(failure.context, place(failure.context_mark))] if failure.context else []
     message, hint = f"bad YAML: {failure.problem}", _SYNTAX_HINTS.get(failure.problem or "")
+    if found := re.search("(^ *|[:-])\N{NO-BREAK SPACE}", text, re.MULTILINE):
+        line = text.count("\n", 0, found.end()) + 1
+        hint = f"line {line} has a no-break space, which YAML does not take for a space"
     return error("yaml-syntax", message, place(failure.problem_mark), hint=hint, notes=notes)
 
 

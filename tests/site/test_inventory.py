@@ -134,6 +134,7 @@ TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range
         ("hosts: {a: {classes: [a/b]}}", 1, "class name"),
         ("hosts: {a: {vars: {'a::b': 1}}}", 1, "go under 'classes'"),
         ("hosts: {a: {vars: {trusted: 1}}}", 1, "reserved"),
+        ("enc:\N{NO-BREAK SPACE}a\nhosts: []", 2, "line 1 has a no-break space"),
         ("hosts:\n\ta:", 2, "not tabs"),
         ("hosts: []\n---\nhosts: []", 3, "second YAML document"),
         ("hosts: &a [*a]", 1, "alias"),

@@ -154,8 +154,8 @@ class _Deep(_Merging):
     def _knocked_out(self, item: Value) -> str | None:
         """The item without its knockout prefix, if it has one."""
         if self._knockout and isinstance(item, str):
-            name = self._knockout.sub("", item)
-            return name if name != item else None
+            bare: str = self._knockout.sub("", item)
+            return bare if bare != item else None
         return None
 
 
@@ -169,13 +169,13 @@ def strategy_for(merge: Value) -> Strategy:
     """The strategy that a name, or a hash with the key `strategy`, asks for."""
     if merge is None:
         return FIRST
-    options = dict(merge) if isinstance(merge, dict) else {"strategy": merge}
+    options: dict[str, Value] = dict(merge) if isinstance(merge, dict) else {"strategy": merge}
     name = options.pop("strategy", None)
     if not isinstance(name, str):
         raise error("hiera-merge", "a merge must be a name, or a hash with the key 'strategy'")
     if name not in _PLAIN and name not in _DEEP_STRATEGIES:
-        hint = did_you_mean(name, [*_PLAIN, "deep"]) or "use first, unique, hash or deep"
-        raise error("hiera-merge", f"unknown merge strategy '{name}'", hint=hint)
+        advice = did_you_mean(name, [*_PLAIN, "deep"]) or "use first, unique, hash or deep"
+        raise error("hiera-merge", f"unknown merge strategy '{name}'", hint=advice)
     known = _DEEP_OPTIONS if name in _DEEP_STRATEGIES else {}
     for option, value in options.items():
         if option not in known:

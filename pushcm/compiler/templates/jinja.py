@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import jinja2
@@ -52,7 +53,7 @@ class _Templates:
             loader=jinja2.FunctionLoader(self._read),
             undefined=_Undefined,
             keep_trailing_newline=True,
-            finalize=lambda value: "" if value is None else value,
+            finalize=_printable,
             extensions=[_KeepCarriageReturns, "jinja2.ext.do", "jinja2.ext.loopcontrols"],
             auto_reload=False,
             cache_size=-1,
@@ -69,6 +70,15 @@ class _Templates:
     def _read(self, name: str) -> tuple[str, str, None] | None:
         path = self._compiler.find_in_module(name, "templates")
         return (self._compiler.world.read_text(path), path, None) if path else None
+
+
+def _printable(value: Any) -> Any:
+    """Python would print undef as `None`, and a generator or a method as its address."""
+    if isinstance(value, GeneratorType):
+        return list(value)
+    if callable(value) and not isinstance(value, jinja2.Undefined):
+        raise TypeError("this is a method, not a value; write hash['items'] for a key of that name")
+    return "" if value is None else value
 
 
 class _KeepCarriageReturns(Extension):

@@ -23,6 +23,15 @@ def test_variables_facts_and_includes(tmp_path):
     assert text == "1 :8080 {{ 1 + 1 }} P [] /a/ own d 7:8080\n"
 
 
+def test_inheritance_macros_and_lazy_filters(tmp_path):
+    template = "{% extends 'm/base.j2' %}{% block b %}{{ ['a'] | map('upper') }}{% endblock %}"
+    base = "{% import 'm/lib.j2' as lib %}{{ lib.twice(given) }} {% block b %}{% endblock %}"
+    site = site_with(
+        tmp_path, template, base=base, lib="{% macro twice(n) %}{{ n * 2 }}{% endmacro %}"
+    )
+    assert value_of(site, CALL) == "2 ['A']"
+
+
 def test_bytes_are_content(tmp_path):
     template = "\ufeffa\r\nb\rc\n{% if\r\n true -%}\r\n{{ 'x\r\ny' }}{% endif %}\r\n"
     assert value_of(site_with(tmp_path, template), CALL) == "\ufeffa\r\nb\rc\nx\r\ny\r\n"
@@ -55,6 +64,7 @@ def test_a_secret_renders_and_makes_the_result_sensitive(tmp_path):
         ("{{ [gone] }}", "t.j2:2", "'gone' is undefined"),
         ("{{ facts.gone }}", "t.j2:2", "gone"),
         ("{{ 1 / 0 }}", "t.j2:2", "division by zero"),
+        ("{{ facts.items }}", "t.j2:2", "a method"),
         ("{% if %}", "t.j2:2", "bad Jinja"),
         ("{{ [1] | random }}", "t.j2:2", "random"),
         ("{{ given.__class__ }}", "t.j2:2", "unsafe"),
