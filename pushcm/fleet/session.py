@@ -9,6 +9,7 @@ import asyncio
 import hashlib
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,6 +49,12 @@ class PreviousRun(NamedTuple):
     time: float
 
 
+@lru_cache(maxsize=1)
+def _fact_request(site: Site) -> FactRequest:
+    """It reads every module, and is the same for all of a run's hosts."""
+    return FactRequest.for_modules(site.modules)
+
+
 class HostSession:
     def __init__(self, channel: Channel, name: str) -> None:
         self._channel = channel
@@ -69,10 +76,12 @@ class HostSession:
 
     async def facts(self, site: Site | None) -> tuple[dict[str, Data], list[Diagnostic]]:
         """The facts, with those of the site's modules, and warnings. Raises `PushcmError`."""
-        asked = FactRequest.for_modules(site.modules) if site else FactRequest()
+        asked = _fact_request(site) if site else FactRequest()
         try:
             async with asyncio.timeout(FACTS_SECONDS):
-                await self._channel.send_modules(asked.modules, asked.plugins)
+                await self._channel.send_modules(
+                    [applier.FACTS_MODULE, *asked.modules], asked.plugins
+                )
                 await self._channel.send({"do": "facts", "request": asked.message})
                 answer = await self._channel.receive()
         except TimeoutError:

@@ -122,7 +122,9 @@ class Declarer:
 
 
 def without_exports(catalog: Catalog) -> Catalog:
-    return replace(catalog, resources=[each for each in catalog.resources if not each.exported])
+    """An export stays if its own host realized it."""
+    kept = [each for each in catalog.resources if each.realized or not each.exported]
+    return replace(catalog, resources=kept)
 
 
 def _partly_declared(

@@ -10,7 +10,7 @@ import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pushcm.applier.resource import Resource, flatten
+from pushcm.applier.resource import Invalid, Resource, flatten
 from pushcm.catalog import Catalog, Edge
 from pushcm.diagnostics import Location, Note, PushcmError, error
 from pushcm.payload.index import Index
@@ -71,12 +71,7 @@ class Graph:
     def add_automatic(self, declared: Mapping[int, Resource]) -> None:
         """An automatic edge yields to any that joins the same two resources, either way."""
         for position, resource in declared.items():
-            for name, references in (
-                ("require", resource.autorequire(self.index)),
-                ("before", resource.autobefore(self.index)),
-                ("subscribe", resource.autosubscribe(self.index)),
-                ("notify", resource.autonotify(self.index)),
-            ):
+            for name, references in self._automatic_references(position, resource).items():
                 for reference in references:
                     other = self.index.position(*reference)
                     if other is None and name == "require":
@@ -128,6 +123,21 @@ class Graph:
         arrow = self.catalog.arrows.get(Edge(resources[first].ref, resources[second].ref))
         location = arrow or resources[holder].location_of(name)
         self._relate(Relationship(first, second, refreshes, location, "" if arrow else name))
+
+    def _automatic_references(
+        self, position: int, resource: Resource
+    ) -> dict[str, list[tuple[str, str]]]:
+        try:
+            return {
+                "require": list(resource.autorequire(self.index)),
+                "before": list(resource.autobefore(self.index)),
+                "subscribe": list(resource.autosubscribe(self.index)),
+                "notify": list(resource.autonotify(self.index)),
+            }
+        except Invalid as problem:
+            source = self.catalog.resources[position]
+            place = source.location_of(problem.attribute or "")
+            raise error("invalid-resource", f"{source.ref}: {problem}", place) from None
 
     def _add_automatic(self, holder: int, other: int, name: str) -> None:
         if (holder, other) in self.relationships or (other, holder) in self.relationships:

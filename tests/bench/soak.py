@@ -64,8 +64,9 @@ async def run_and_kill(applier, payload, delay):
     pid_file.write_text("")
 
     async def kill(session):
-        while not pid_file.read_text():
-            await asyncio.sleep(0.0005)
+        async with asyncio.timeout(60):
+            while not pid_file.read_text():
+                await asyncio.sleep(0.0005)
         await asyncio.sleep(delay)
         with suppress(ProcessLookupError):  # its session stays open until this returns
             os.kill(int(pid_file.read_text()), signal.SIGKILL)

@@ -5,6 +5,7 @@ A file whose name starts with an underscore is not a type, and providers live in
 
 from __future__ import annotations
 
+import builtins
 import os
 import sys
 
@@ -44,7 +45,8 @@ def imported_type(module: str, name: str) -> type[Resource]:
 def type_from_source(name: str, source: str, filename: str) -> type[Resource]:
     """A module's type. It is kept out of `sys.modules`, so that two sites never share one."""
     namespace: dict[str, object] = {"__name__": f"pushcm_types.{name}"}
-    exec(compile(source, filename, "exec", dont_inherit=True), namespace)
+    # Once that type is imported, `exec` here is its module.
+    builtins.exec(compile(source, filename, "exec", dont_inherit=True), namespace)
     return _type_in(namespace, name)
 
 
