@@ -30,12 +30,19 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    build_app()(prog_name="pushcm")
+    try:
+        status = build_app()(sys.argv[1:] or ["--help"], "pushcm", standalone_mode=False)
+    except typer.TyperException as misuse:
+        # typer would exit with 2, which under --detailed-exitcodes means that changes were made.
+        print(f"error: {misuse.format_message()}\n  hint: try --help", file=sys.stderr)
+        status = 1
+    except typer.Abort:
+        status = 1
+    sys.exit(status)
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        no_args_is_help=True,
         rich_markup_mode=None,  # Importing rich would double the time that --help takes.
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -147,7 +147,7 @@ class Fleet:
         try:
             member.kept_node = self._spool.keep(Packed(await self._node(member, fresh=fresh)))
         except PushcmError as failure:
-            member.setback = member.setback or failure
+            member.setback = failure
             self.progress.enter(member.name, "done")
         else:
             await self._compile(member, {}, finish=finish)

@@ -1,0 +1,3 @@
+enc: ./enc.py
+hosts:
+  host1: {}

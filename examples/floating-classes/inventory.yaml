@@ -1,0 +1,3 @@
+hosts:
+  host1: {vars: {contained: false}}
+  host2: {vars: {contained: true}}

@@ -1,0 +1,72 @@
+"""Each site in examples/, on real hosts."""
+
+import shutil
+
+import pytest
+
+from tests.support.commands import REPOSITORY, hosts_of, statuses, warning_codes
+
+
+@pytest.fixture(scope="module")
+def lab(make_lab):
+    started = make_lab(hosts=2)
+    yield started
+    started.down()
+
+
+@pytest.fixture
+def apply(lab, tmp_path):
+    def run(example, *options, status=0):
+        site = shutil.copytree(REPOSITORY / "examples" / example, tmp_path, dirs_exist_ok=True)
+        options = ["--site", site, "--ssh-config", lab.ssh_config, *options]
+        return hosts_of("apply", "all", *options, status=status)
+
+    return run
+
+
+def test_commands_never_hang(lab, apply):
+    report = apply("commands-never-hang", status=1)["host1"]
+    unusual = {ref: status for ref, status in statuses(report).items() if status != "changed"}
+    assert unusual == {"Exec[is stuck]": "failed", "Exec[has a stuck guard]": "unchanged"}
+    assert len(report["warnings"]) == 1
+    host = lab.host("host1")
+    assert host.run("pgrep -ax sleep | cut -d' ' -f2-") == "sleep 600\n"
+    assert host.run("wc -l </srv/lines; test ! -e /srv/guarded") == "20\n"
+
+
+def test_exported_defined_types(lab, apply):
+    hosts = apply("exported-defined-types")
+    listing = lab.host("host1").run("stat -c '%a %n' /srv/clock-*")
+    assert listing == "640 /srv/clock-host1\n640 /srv/clock-host2\n"
+    assert not hosts["host2"]["resources"]
+    advice = "Clock::Part <<| tag == 'clock' |>>"
+    assert any(advice in warning["message"] for warning in hosts["host2"]["warnings"])
+    assert len(set(warning_codes(hosts["host1"]))) == 2
+
+
+def test_enc_values(lab, apply):
+    if not shutil.which("ruby"):
+        pytest.skip("needs Ruby, for ERB")
+    apply("enc-values")
+    assert lab.host("host1").run("cat /srv/from-*") == ":8080 ::1 80,443\n" * 4
+
+
+def test_same_catalog(lab, apply):
+    def changed(*options):
+        report = apply("same-catalog", *options)["host1"]
+        assert len(report["warnings"]) == 1
+        return [ref for ref, status in statuses(report).items() if status == "changed"]
+
+    assert changed("--skip-tags", "accounts") == ["File[/srv/web]"]
+    assert changed("--tags", "basenode") == ["File[/srv/accounts]", "File[/srv/admins]"]
+    assert lab.host("host1").run("cat /srv/web /srv/accounts") == "in dublin\n" * 2
+
+
+def test_floating_classes(lab, apply):
+    hosts = apply("floating-classes")
+    assert lab.host("host1").run("cat /srv/order") == "schema\nserver\n"
+    (warning,) = hosts["host1"]["warnings"]
+    assert "ldap::server" in warning["message"].lower()
+    assert "contain" in warning["message"]
+    assert lab.host("host2").run("cat /srv/order") == "server\nschema\n"
+    assert "warnings" not in hosts["host2"]
