@@ -7,7 +7,6 @@ import os
 import pwd
 
 from pushcm.applier.resource import Failure
-from pushcm.applier.text import decode, encode
 
 
 class User:
@@ -102,7 +101,7 @@ def find_user(name_or_id: str | int) -> User | None:
     try:
         if is_id(name_or_id):
             return _user(pwd.getpwuid(int(name_or_id)))
-        return _user(pwd.getpwnam(_native(str(name_or_id))))
+        return _user(pwd.getpwnam(str(name_or_id)))
     except (KeyError, OverflowError, ValueError):
         return None
 
@@ -112,7 +111,7 @@ def find_group(name_or_id: str | int) -> Group | None:
     try:
         if is_id(name_or_id):
             return _group(grp.getgrgid(int(name_or_id)))
-        return _group(grp.getgrnam(_native(str(name_or_id))))
+        return _group(grp.getgrnam(str(name_or_id)))
     except (KeyError, OverflowError, ValueError):
         return None
 
@@ -127,7 +126,7 @@ def credentials(
         raise Failure(f"there is no user '{user}'")
     if account and (uid == 0 or account.uid != uid):
         uid, gid = account.uid, account.gid
-        groups = os.getgrouplist(_native(account.name), gid)
+        groups = os.getgrouplist(account.name, gid)
     if group is not None:
         entry = find_group(group)
         if entry is None:
@@ -144,20 +143,9 @@ def is_id(value: object) -> bool:
 
 
 def _user(found: pwd.struct_passwd) -> User:
-    comment, home, shell = map(_text, (found.pw_gecos, found.pw_dir, found.pw_shell))
-    return User(_text(found.pw_name), found.pw_uid, found.pw_gid, comment, home, shell)
+    name, _, uid, gid, comment, home, shell = found
+    return User(name, uid, gid, comment, home, shell)
 
 
 def _group(found: grp.struct_group) -> Group:
-    return Group(_text(found.gr_name), found.gr_gid, [_text(name) for name in found.gr_mem])
-
-
-# `pwd` and `grp` speak the locale's encoding, which may be ASCII.
-
-
-def _native(text: str) -> str:
-    return os.fsdecode(encode(text))
-
-
-def _text(native: str) -> str:
-    return decode(os.fsencode(native))
+    return Group(found.gr_name, found.gr_gid, found.gr_mem)

@@ -57,7 +57,7 @@ class _Joiner:
                 successors[target.ref] = [container]
             else:
                 successors[target.ref] = [container, file]
-                edges.append(Edge(target.ref, file.ref))
+            edges.append(Edge(target.ref, (declared or file).ref))
         for fragment in self._fragments.values():  # It stays for the sake of its relationships.
             emptied = {**_only(fragment, (*_METAPARAMETERS, "target")), "content": ""}
             successors[fragment.ref] = [replace(fragment, parameters=emptied)]

@@ -8,7 +8,7 @@ import os
 from pushcm.applier.files.content import Content
 from pushcm.applier.files.entry import Entry, failure, mode_after_chown
 from pushcm.applier.files.view import CHUNK, READ, Files, Place
-from pushcm.applier.text import decode, encode
+from pushcm.applier.text import decode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class DiskFiles(Files):
         with Place(self.resolve(path)) as place:
             self._announce(place)
             folder, name = place.folder, _temporary_name(place)
-            os.symlink(encode(target), name, dir_fd=folder)
+            os.symlink(target, name, dir_fd=folder)
             try:
                 if uid is not None or gid is not None:
                     os.chown(name, _id(uid), _id(gid), dir_fd=folder, follow_symlinks=False)
@@ -120,7 +120,7 @@ class DiskFiles(Files):
     def flush(self) -> None:
         while self._unflushed:
             try:
-                descriptor = os.open(encode(self._unflushed.pop()), READ | os.O_NOFOLLOW)
+                descriptor = os.open(self._unflushed.pop(), READ | os.O_NOFOLLOW)
             except OSError:  # A later step moved it or closed it to us.
                 continue
             try:
@@ -220,6 +220,7 @@ class _Candidate:
         """A file that is itself a mount point, as /etc/hosts in a container, cannot be replaced."""
         new = os.fstat(self.descriptor)
         with open(self._place.open(os.O_WRONLY | os.O_NONBLOCK), "wb") as stream:
+            _reserve(stream.fileno(), new.st_size)
             for offset in range(0, new.st_size, CHUNK):
                 stream.write(os.pread(self.descriptor, CHUNK, offset))
             stream.truncate()
@@ -236,6 +237,17 @@ class _Candidate:
 
     def _link_as(self, name: bytes) -> None:
         os.link(b"/proc/self/fd/%d" % self.descriptor, name, dst_dir_fd=self._place.folder)
+
+
+def _reserve(descriptor: int, size: int) -> None:
+    """Finds out that the disk is full before the first byte is overwritten."""
+    old_size = os.fstat(descriptor).st_size
+    try:
+        if size > old_size:
+            os.posix_fallocate(descriptor, old_size, size - old_size)
+    except OSError:
+        os.ftruncate(descriptor, old_size)
+        raise
 
 
 def _temporary_name(place: Place) -> bytes:

@@ -9,7 +9,6 @@ import time
 from pushcm.applier.files.content import Content
 from pushcm.applier.files.entry import Entry, failure, mode_after_chown
 from pushcm.applier.files.view import Files
-from pushcm.applier.text import encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -145,11 +144,9 @@ class PlannedFiles(Files):
         """The resolved path, if its folder can be written to."""
         path = self.resolve(path)
         folder = os.path.dirname(path)
-        if folder not in self._entries:
-            raw = encode(folder)
-            if not os.access(raw, os.W_OK):
-                read_only = os.statvfs(raw).f_flag & os.ST_RDONLY
-                raise failure(errno.EROFS if read_only else errno.EACCES, path)
+        if folder not in self._entries and not os.access(folder, os.W_OK):
+            read_only = os.statvfs(folder).f_flag & os.ST_RDONLY
+            raise failure(errno.EROFS if read_only else errno.EACCES, path)
         return path
 
     def _replaceable(self, path: str) -> str:

@@ -34,14 +34,14 @@ class Files:
     def lstat(self, path: str) -> Entry | None:
         """What is at `path`, or `None` if nothing is."""
         try:
-            return Entry.of(os.lstat(encode(path)))
+            return Entry.of(os.lstat(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def stat(self, path: str) -> Entry | None:
         """As `lstat`, for what a link leads to."""
         try:
-            return Entry.of(os.stat(encode(path)))
+            return Entry.of(os.stat(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -53,18 +53,18 @@ class Files:
         return entry is not None and entry.kind == "directory"
 
     def readlink(self, path: str) -> str:
-        return decode(os.readlink(encode(path)))
+        return os.readlink(path)
 
     def listdir(self, path: str) -> list[str]:
         """The names in a directory, sorted."""
-        return sorted(map(decode, os.listdir(encode(path))))
+        return sorted(os.listdir(path))
 
     def content(self, path: str) -> Content | None:
         """The content of a regular file, read when it is asked for."""
         entry = self.stat(path)
         if entry is None:
             return None
-        return Content(entry.size, lambda: chunks_of(os.open(encode(path), READ), path))
+        return Content(entry.size, lambda: chunks_of(os.open(path, READ), path))
 
     def read(self, path: str) -> bytes | None:
         """The bytes of a regular file, or `None` if nothing is there."""

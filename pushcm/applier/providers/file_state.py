@@ -49,13 +49,14 @@ class FileState:
         self.groups: list[str | int] = file["group"] or []
         self.modes: list[str] = file["mode"] or []
         self.source: Source | None = None
+        self._old: Content | None = None
         #: Owners and groups that do not exist. As in Puppet, all else is done before it fails.
         self.unknown_accounts: list[Change] = []
 
     def changes(self) -> list[Change]:
         self._consult_source()
         entry, ensure = self.entry, self.ensure
-        if entry is None and self.source is None:
+        if entry is None and (self.source is None or not self.file["replace"]):
             doubt_after_sweeping(self.host)
         if ensure and not self._is_kind(ensure):
             changes = [self._change_kind(ensure)]
@@ -122,7 +123,9 @@ class FileState:
         return content
 
     def _old_content(self) -> Content:
-        return self.files.content(self.path) or Content.of(b"")
+        """Always the same object, which remembers its digests."""
+        self._old = self._old or self.files.content(self.path) or Content.of(b"")
+        return self._old
 
     def _new_ids(self, entry: Entry | None) -> tuple[int | None, int | None]:
         """The uid and gid to set, each `None` if that of `entry` will do."""

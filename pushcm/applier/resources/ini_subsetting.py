@@ -83,5 +83,5 @@ class IniSubsetting(IniResource):
             return 0 if how == "start" else int(anchor)
         for index, item in enumerate(items):
             if how != "end" and anchor is not None and item.startswith(anchor):
-                return index + (how == "after")
+                return index + 1 if how == "after" else index
         return len(items)
