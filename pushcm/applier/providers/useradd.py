@@ -168,7 +168,9 @@ class UserState:
 
     def _usermod(self, user: User, attribute: str, value: object) -> Change:
         options = [_OPTIONS[attribute], str(value)]
-        moves_home = attribute == "home" and self.declared["managehome"]
+        # Puppet moves a home on the Red Hat family alone.
+        on_red_hat = self.host.fact("os.family") == "RedHat"
+        moves_home = attribute == "home" and self.declared["managehome"] and on_red_hat
         if moves_home:
             options.append("-m")
         if attribute == "uid" and self.declared["allowdupe"]:

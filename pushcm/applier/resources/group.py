@@ -20,7 +20,7 @@ class Group(Resource):
     attributes = {
         "name": Attribute("The group's name.", field, namevar=True),
         "ensure": Attribute(
-            "Whether the group exists. Without it, only an existing group is changed.",
+            "Whether the group exists. It is `present` if `gid` or `members` is set.",
             values=("present", "absent"),
         ),
         "gid": Attribute("The group's id.", integer),
@@ -36,6 +36,10 @@ class Group(Resource):
             ("attribute_membership", "attributes", "ia_load_module"), FOR_OTHER_SYSTEMS
         ),
     }
+
+    def validate(self) -> None:
+        if "gid" in self or "members" in self:
+            self.parameters.setdefault("ensure", "present")
 
     def inspect(self, host: Host) -> Iterator[Change]:
         group = host.accounts.group(self.name)

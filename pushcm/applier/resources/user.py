@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from pushcm.applier.host import Host
     from pushcm.applier.resource import Change, Index, Reference
 
+_PROPERTIES = (
+    "uid gid groups comment home shell expiry "
+    "password password_min_age password_max_age password_warn_days"
+)
 _OTHER_SYSTEMS = (
     "attribute_membership attributes auth_membership auths ia_load_module iterations "
     "key_membership keys loginclass profile_membership profiles project role_membership roles salt"
@@ -66,7 +70,7 @@ class User(Resource):
     attributes = {
         "name": Attribute("The login name.", field, namevar=True),
         "ensure": Attribute(
-            "Whether the user exists. Without it, only an existing user is changed.",
+            "Whether the user exists. It is `present` if any of its properties is set.",
             values=("present", "absent"),
         ),
         "uid": Attribute("The user's id.", integer),
@@ -80,7 +84,7 @@ class User(Resource):
         "comment": Attribute("The full name.", field),
         "home": Attribute("The home folder.", field),
         "managehome": Attribute(
-            "Makes, moves and removes the home along with the user.", boolean, default=False
+            "Makes and removes the home along with the user.", boolean, default=False
         ),
         "shell": Attribute("The login shell, which must exist.", field),
         "password": Attribute("The password's hash.", field, secret=True),
@@ -104,6 +108,8 @@ class User(Resource):
     def validate(self) -> None:
         if self["gid"] == []:
             del self.parameters["gid"]
+        if any(name in self for name in _PROPERTIES.split()):
+            self.parameters.setdefault("ensure", "present")
 
     def autorequire(self, catalog: Index) -> Iterator[Reference]:
         for group in [*(self["gid"] or ()), *(self["groups"] or ())]:
