@@ -19,6 +19,7 @@ def _variable(context: Context, name: str) -> list[Value]:
     try:
         return [context.variable(name)]
     except KeyError:
+        context.check_fact(name.removeprefix("::"))
         return []
 
 

@@ -4,13 +4,16 @@
 module Facter
   Fact = Struct.new(:name, :value)
 
+  # A fact that is missing only because Ruby would have measured it is an error, not nil.
+  module Checked
+    def default(name = nil)
+      Pushcm.ask('check_fact', name) if name.is_a?(String)
+    end
+  end
+
   class << self
     def to_hash
-      @facts ||= begin
-        facts = Pushcm.ask('facts')
-        facts.default_proc = proc { |_, name| Pushcm.ask('check_fact', name) if name.is_a?(String) }
-        deep_freeze(facts)
-      end
+      @facts ||= deep_freeze(Pushcm.ask('facts').extend(Checked))
     end
 
     def facts?(hash)

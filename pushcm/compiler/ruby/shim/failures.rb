@@ -31,7 +31,7 @@ module Pushcm
       private
 
       def complaint?(error)
-        error.is_a?(Puppet::Error) || error.instance_of?(ArgumentError) || error.instance_of?(RuntimeError)
+        error.is_a?(Puppet::Error) || [ArgumentError, RuntimeError].include?(error.class)
       end
 
       def message(error)
@@ -46,19 +46,20 @@ module Pushcm
       def place(error)
         lines = error.backtrace.to_a
         lines = [error.message, *lines] if error.is_a?(SyntaxError)
-        places = lines.map { |line| line.match(/\A(.+?):(\d+)(:|\z)/) }.compact
-        found = places.find { |at| Loading.site_file?(at[1]) || Templates.file?(at[1]) }
+        places = lines.lazy.map { |line| line.scrub.match(/\A(.+?):(\d+)(:|\z)/) }
+        found = places.find { |at| at && (Loading.site_file?(at[1]) || Templates.file?(at[1])) }
         [found[1], found[2].to_i] if found && found[1] != Templates::INLINE
       end
 
       def hint(error)
-        return "install the gem that provides '#{error.path}' on the controller" if error.is_a?(LoadError)
+        return "install the gem that provides '#{error.path}'" if error.is_a?(LoadError)
         return unless error.is_a?(NameError)
 
         receiver = error.receiver
+        owner = receiver.is_a?(Module) ? receiver : receiver.class
         if receiver.is_a?(Puppet::Parser::TemplateWrapper)
           "a manifest's variable is written @#{error.name}" unless error.is_a?(NoMethodError)
-        elsif (receiver.is_a?(Module) ? receiver : receiver.class).name&.match?(/\A(Puppet|Facter)\b/)
+        elsif owner.name&.start_with?('Puppet', 'Facter')
           'pushcm does not load Puppet, and stands in only for the parts that modules commonly use'
         end
       rescue ArgumentError # It has no receiver.

@@ -12,7 +12,9 @@ module Pushcm
       def load(name, path)
         @instances[name] ||= begin
           Loading.run(path)
-          classes.fetch(name) { raise Puppet::Error, "#{path} does not define a function of that name" }.new
+          raise Puppet::Error, "#{path} defines no function of that name" unless classes.key?(name)
+
+          classes[name].new
         end
       end
     end
@@ -43,7 +45,9 @@ module Puppet::Functions
       end
 
       def dispatch(method_name, &body)
-        Pushcm::Signature.new(method_name, type_aliases, &body).tap { |new| dispatcher.signatures << new }
+        signature = Pushcm::Signature.new(method_name, type_aliases, &body)
+        dispatcher.signatures << signature
+        signature
       end
 
       def argument_mismatch(method_name, &body)
@@ -56,7 +60,9 @@ module Puppet::Functions
 
       def dispatch_by_name
         method_name = name.split('::').last
-        raise NameError, "it has neither a dispatch nor a method '#{method_name}'" unless method_defined?(method_name)
+        unless method_defined?(method_name)
+          raise NameError, "it has neither a dispatch nor a method '#{method_name}'"
+        end
 
         dispatcher.signatures << Pushcm::Signature.of_method(instance_method(method_name))
       end

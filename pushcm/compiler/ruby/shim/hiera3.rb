@@ -39,7 +39,9 @@ class Hiera
 
     def read_file(path, expected_type = Object)
       @files[path] ||= block_given? ? yield(File.read(path)) : File.read(path)
-      @files[path].is_a?(expected_type) ? @files[path] : raise(TypeError, "#{path} does not hold a #{expected_type}")
+      return @files[path] if @files[path].is_a?(expected_type)
+
+      raise TypeError, "#{path} does not hold a #{expected_type}"
     end
 
     def read(path, expected_type = Object, _default = nil, &parse)
@@ -81,8 +83,9 @@ class Hiera
 
       # `left` comes from the lower level.
       def merge_answer(left, right, resolution_type = nil)
-        behavior = resolution_type.is_a?(Hash) ? resolution_type[:behavior] : Config[:merge_behavior]
-        raise Error, "pushcm has no '#{behavior}' merge for version 3 backends" unless [nil, 'native'].include?(behavior&.to_s)
+        behavior = resolution_type[:behavior] if resolution_type.is_a?(Hash)
+        behavior = (behavior || Config[:merge_behavior] || 'native').to_s
+        raise Error, "pushcm has no '#{behavior}' merge for this backend" if behavior != 'native'
 
         left.merge(right)
       end
@@ -100,7 +103,8 @@ module Pushcm
         outer = [Hiera::Config.all, Hiera::Backend.lookup_context]
         Hiera::Config.all = symbolize(config)
         Hiera::Backend.lookup_context = lookup_context
-        ask_backend(@backends[name] ||= create(name, path), [key, scope, nil, resolution_type&.to_sym])
+        @backends[name] ||= create(name, path)
+        ask_backend(@backends[name], [key, scope, nil, resolution_type&.to_sym])
       ensure
         Hiera::Config.all, Hiera::Backend.lookup_context = outer
       end
@@ -116,12 +120,15 @@ module Pushcm
       def ask_backend(backend, arguments)
         return [backend.lookup(*arguments)].compact if backend.method(:lookup).arity == 4
 
-        catch(:no_such_key) { return [backend.lookup(*arguments, { recurse_guard: nil, order_override: nil })] }
+        context = { recurse_guard: nil, order_override: nil }
+        catch(:no_such_key) { return [backend.lookup(*arguments, context)] }
         []
       end
 
       def symbolize(value)
-        value.is_a?(Hash) ? value.to_h { |key, item| [key.to_s.delete_prefix(':').to_sym, symbolize(item)] } : value
+        return value unless value.is_a?(Hash)
+
+        value.to_h { |key, item| [key.to_s.delete_prefix(':').to_sym, symbolize(item)] }
       end
     end
   end

@@ -58,20 +58,24 @@ module Pushcm
       def convert_held(value)
         case value
         when Puppet::Pops::Time::TimeData, SemanticPuppet::Version then value.to_s
-        when Puppet::Pops::Types::PClassType then Puppet::Resource.new('Class', value.class_name.to_s)
-        when Puppet::Pops::Types::PResourceType then Puppet::Resource.new(value.type_name, value.title.to_s)
+        when Puppet::Pops::Types::PClassType
+          Puppet::Resource.new('Class', value.class_name.to_s)
+        when Puppet::Pops::Types::PResourceType
+          Puppet::Resource.new(value.type_name, value.title.to_s)
         else value
         end
       end
 
       def load(name, path)
         Loading.run(path) unless @declared.key?(name)
-        raise Puppet::Error, "#{path} does not define a function of that name" unless @declared.key?(name)
+        raise Puppet::Error, "#{path} defines no function of that name" unless @declared.key?(name)
       end
 
       def define(name)
         Puppet::Parser::Scope.define_method("function_#{name}") do |arguments = []|
-          raise ArgumentError, "function_#{name} takes one array that holds the arguments" unless arguments.is_a?(Array)
+          unless arguments.is_a?(Array)
+            raise ArgumentError, "function_#{name} takes one array that holds the arguments"
+          end
 
           yield self, arguments
         end

@@ -29,8 +29,8 @@ module Pushcm
     ].freeze
 
     # Loading these early changes nothing that a host can see.
-    SHAREABLE = (AUTOLOADED.values + ADDED_METHODS.map(&:first) + %w[digest/md5 digest/sha1 digest/sha2] -
-                 ['rubygems']).freeze
+    DIGESTS = %w[digest/md5 digest/sha1 digest/sha2].freeze
+    SHAREABLE = (AUTOLOADED.values + ADDED_METHODS.map(&:first) + DIGESTS - ['rubygems']).freeze
 
     @compiled = {}
     @new_files = []
@@ -69,9 +69,12 @@ module Pushcm
       end
 
       def install
-        AUTOLOADED.each { |name, feature| Object.autoload(name, feature) unless Object.const_defined?(name) }
+        AUTOLOADED.each do |name, feature|
+          Object.autoload(name, feature) unless Object.const_defined?(name)
+        end
         ADDED_METHODS.each do |feature, owner, names|
-          names.each { |name| load_on_call(feature, owner, name) unless owner.method_defined?(name) }
+          missing = names.reject { |name| owner.method_defined?(name) }
+          missing.each { |name| load_on_call(feature, owner, name) }
         end
         restore_removed_names
         Object.prepend(Require)
@@ -88,7 +91,7 @@ module Pushcm
 
       def load_on_call(feature, owner, name)
         owner.define_method(name) do |*arguments, &block|
-          owner.remove_method(name) if owner.instance_method(name).source_location&.first == __FILE__
+          owner.remove_method(name)
           require feature
           __send__(name, *arguments, &block)
         end
@@ -97,7 +100,8 @@ module Pushcm
       # Modules that were written for Puppet 7 use these, which Ruby 3.2 dropped.
       def restore_removed_names
         [File, Dir].each { |owner| owner.singleton_class.alias_method(:exists?, :exist?) }
-        %i[Fixnum Bignum].each { |name| Object.const_set(name, Integer) unless Object.const_defined?(name) }
+        missing = %i[Fixnum Bignum].reject { |name| Object.const_defined?(name) }
+        missing.each { |name| Object.const_set(name, Integer) }
         Object.define_method(:=~) { |_| nil } unless Object.method_defined?(:=~)
       end
     end

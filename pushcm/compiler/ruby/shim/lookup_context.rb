@@ -38,7 +38,9 @@ module Pushcm
     end
 
     def cached_entries(&block)
-      block ? entries.each_pair { |key, value| block.arity == 2 ? yield(key, value) : yield([key, value]) } : entries.each_pair
+      return entries.each_pair unless block
+
+      entries.each_pair { |pair| block.arity == 2 ? yield(*pair) : yield(pair) }
     end
 
     def cached_file_data(path)

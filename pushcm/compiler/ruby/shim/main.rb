@@ -28,7 +28,7 @@ module Pushcm
     $stdin.reopen(File::NULL)
     $stderr.reopen(File::NULL, 'w')
     loop do
-      _, worth_keeping = Wire.read
+      worth_keeping, = Wire.read.values
       Loading.warm(*worth_keeping) if worth_keeping
       supervise { serve_host }
     end
@@ -54,7 +54,7 @@ module Pushcm
   def self.serve_host
     $LOAD_PATH.concat(LIBRARIES)
     Wire.write(['ready'])
-    Conversation.serve_until('end')
+    Conversation.serve_until(['end'])
     Wire.write(Loading.worth_keeping)
   end
 end

@@ -37,7 +37,10 @@ module Puppet
 
     class << self
       def add(name, libs: [], &test)
-        @tests[name.to_sym] = -> { Array(libs).each { |library| require library } && (!test || test.call) }
+        @tests[name.to_sym] = lambda do
+          Array(libs).each { |library| require library }
+          !test || test.call
+        end
       end
 
       def method_missing(question, *)

@@ -48,7 +48,7 @@ module Pushcm
           'attributes' => type.attributes.keys.map(&:to_s),
           'namevars' => type.key_attributes.map(&:to_s),
           'isomorphic' => type.isomorphic?,
-          'title_patterns' => type.title_patterns.map { |pattern, groups| describe_pattern(pattern, groups) },
+          'title_patterns' => type.title_patterns.map { |entry| describe_pattern(*entry) },
           'required' => @files | $LOADED_FEATURES.select { |file| Loading.site_file?(file) }
         }
       end
@@ -72,7 +72,8 @@ module Pushcm
         flags = { 'i' => Regexp::IGNORECASE, 'x' => Regexp::EXTENDED, 'm' => Regexp::MULTILINE }
                 .select { |_, bit| pattern.options.anybits?(bit) }.keys.join
         source = flags.empty? ? pattern.source : "(?#{flags})#{pattern.source}"
-        [source, groups.map { |attribute, _| attribute.to_s }, groups.any? { |_, convert| converts?(convert) }]
+        attributes = groups.map { |attribute, _| attribute.to_s }
+        [source, attributes, groups.any? { |_, convert| converts?(convert) }]
       end
 
       # Most are `lambda { |x| x }`, which hands back even an object that has no methods.
@@ -126,7 +127,8 @@ module Puppet
       def newparam(name, options = {}, &body)
         attribute = attributes[name.to_sym] = Class.new(options[:parent] || Parameter)
         attribute.define_singleton_method(:name) { name.to_sym }
-        attribute.isnamevar if options[:namevar] || (name.to_sym == :name && __callee__ == :newparam)
+        is_name_parameter = name.to_sym == :name && __callee__ == :newparam
+        attribute.isnamevar if options[:namevar] || is_name_parameter
         attribute.class_eval(&body) if body
         attribute
       end
@@ -170,7 +172,9 @@ module Puppet
         definition[:attributes].each do |name, options|
           newproperty(name, namevar: (options[:behaviour] || options[:behavior]) == :namevar)
         end
-        patterns = definition[:title_patterns]&.map { |entry| [entry[:pattern], entry[:pattern].names.map { |name| [name] }] }
+        patterns = definition[:title_patterns]&.map do |entry|
+          [entry[:pattern], entry[:pattern].names.zip]
+        end
         define_singleton_method(:title_patterns) { patterns } if patterns
       end
     end

@@ -5,11 +5,13 @@ module Puppet
   class Resource
     attr_reader :type, :title, :tags
 
+    alias resource_type type
+
     def self.type_and_title(type, title)
       return [type.type, type.title] if type.is_a?(Resource)
 
-      reference = /\A([^\[\]]+)\[(.*)\]\z/m.match(type.to_s) unless title
-      raise ArgumentError, "No title provided and #{type.inspect} is not a valid resource reference" unless title || reference
+      reference = /\A([^\[\]]+)\[(.+)\]\z/m.match(type.to_s) unless title
+      raise ArgumentError, "#{type.inspect} is not a resource reference" unless title || reference
 
       type, title = reference.captures if reference
       type = capitalize(type)
@@ -86,11 +88,11 @@ module Puppet
       end
 
       def classes
-        Pushcm.ask('classes')
+        ['settings'] | Pushcm.ask('classes')
       end
 
       def tags
-        Pushcm.ask('catalog_tags')
+        ['settings'] | Pushcm.ask('catalog_tags')
       end
 
       def name
@@ -142,9 +144,11 @@ module Puppet
         alias public_environment_loader loaders
 
         def load(kind, name)
-          raise Error, "pushcm's loaders find functions only, not a #{kind}" unless kind == :function
+          raise Error, "pushcm's loaders cannot find a #{kind}" unless kind == :function
 
-          ->(scope, *arguments, &block) { scope.call_function(name, arguments, &block) } if Pushcm.ask('has_function', name.to_s)
+          return unless Pushcm.ask('has_function', name.to_s)
+
+          ->(scope, *arguments, &block) { scope.call_function(name, arguments, &block) }
         end
       end
     end

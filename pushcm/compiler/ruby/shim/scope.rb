@@ -34,7 +34,7 @@ module Puppet::Parser
     end
 
     def lookupvar(name, _options = nil)
-      raise Puppet::ParseError, "Scope variable name #{name.inspect} is a #{name.class}, not a string" unless name.is_a?(String)
+      raise Puppet::ParseError, "the name #{name.inspect} is not a string" unless name.is_a?(String)
       return @pushcm_values[name] if @pushcm_values.key?(name)
 
       found = pushcm_ask('variable', name)
@@ -63,7 +63,8 @@ module Puppet::Parser
     end
 
     def to_hash(inherited = true, include_undef = false)
-      all = inherited ? (@pushcm_visible ||= pushcm_ask('variables', true)) : pushcm_ask('variables', false)
+      @pushcm_visible ||= pushcm_ask('variables', true) if inherited
+      all = inherited ? @pushcm_visible : pushcm_ask('variables', false)
       include_undef ? all.dup : all.compact
     end
 
@@ -72,12 +73,16 @@ module Puppet::Parser
     end
 
     def call_function(name, arguments, &block)
-      return Puppet::Util::Package.versioncmp(*arguments) if name == 'versioncmp' && arguments.map(&:class) == [String, String]
+      if name == 'versioncmp' && arguments.size == 2 && arguments.all?(String)
+        return Puppet::Util::Package.versioncmp(*arguments)
+      end
 
       Scope.report_changes
       pushcm_ask('call', name.to_s, arguments, block)
     rescue Puppet::ParseError
-      pushcm_ask('has_function', name.to_s) ? raise : raise(ArgumentError, "unknown function '#{name}'")
+      raise if pushcm_ask('has_function', name.to_s)
+
+      raise ArgumentError, "unknown function '#{name}'"
     end
 
     def method_missing(method, *arguments, &block)
@@ -87,7 +92,8 @@ module Puppet::Parser
     end
 
     def respond_to_missing?(method, _private = false)
-      method.to_s.start_with?('function_') && Pushcm::LegacyFunctions.provide(method.to_s.delete_prefix('function_'))
+      name = method[/\Afunction_(.+)/, 1]
+      name ? Pushcm::LegacyFunctions.provide(name) : false
     end
 
     def compiler
@@ -118,11 +124,13 @@ module Puppet::Parser
       own = resource
       kind = { 'Class' => :hostclass, 'Node' => :node }[own.type]
       name = (kind ? own.title : own.type).downcase
-      Source.new(name == 'main' ? '' : name, kind || :definition, pushcm_ask('variable', 'module_name').first)
+      module_name = pushcm_ask('variable', 'module_name').first
+      Source.new(name == 'main' ? '' : name, kind || :definition, module_name)
     end
 
     def lookupdefaults(type)
-      pushcm_ask('resource_defaults', type.to_s).to_h { |name, value| [name.to_sym, Default.new(name.to_sym, value)] }
+      defaults = pushcm_ask('resource_defaults', type.to_s).transform_keys(&:to_sym)
+      defaults.to_h { |name, value| [name, Default.new(name, value)] }
     end
 
     def to_s
@@ -163,7 +171,6 @@ module Puppet::Parser
 
     # Callers that expect a miss catch the throw. For the others it is as in a manifest.
     def pushcm_undefined(name)
-      Pushcm.ask('check_fact', name.delete_prefix('::'))
       throw :undefined_variable
     rescue UncaughtThrowError
       pushcm_ask('variable_or_undef', name)

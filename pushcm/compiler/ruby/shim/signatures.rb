@@ -7,8 +7,8 @@ module Pushcm
 
     # The types that need no question to the compiler.
     CLASSES = {
-      'Any' => BasicObject, 'Array' => Array, 'Hash' => Hash, 'Integer' => Integer, 'Numeric' => Numeric,
-      'String' => String, 'Undef' => NilClass, 'Callable' => Proc
+      'Any' => BasicObject, 'Array' => Array, 'Hash' => Hash, 'Integer' => Integer,
+      'Numeric' => Numeric, 'String' => String, 'Undef' => NilClass, 'Callable' => Proc
     }.freeze
 
     attr_reader :method_name, :injected, :result_type
@@ -100,7 +100,7 @@ module Pushcm
       return if count >= @required && (@repeats || count <= @parameters.size)
 
       wanted = @repeats ? "at least #{@required}" : [@required, @parameters.size].uniq.join(' to ')
-      "expects #{wanted} argument#{'s' unless wanted.end_with?(' 1') || wanted == '1'}, got #{count}"
+      "expects #{wanted} #{wanted.split.last == '1' ? 'argument' : 'arguments'}, got #{count}"
     end
 
     def type_objection(arguments)
@@ -133,7 +133,8 @@ module Pushcm
 
     def dispatch(function, scope, arguments, &block)
       objections = signatures.map do |signature|
-        signature.objection(arguments, block) or return invoke(signature, function, scope, arguments, &block)
+        objection = signature.objection(arguments, block)
+        objection or return invoke(signature, function, scope, arguments, &block)
       end
       raise ArgumentError, objections.first if signatures.one?
 
@@ -145,7 +146,9 @@ module Pushcm
 
     def invoke(signature, function, scope, arguments, &block)
       arguments = arguments.dup
-      signature.injected.each { |at, kind| arguments.insert(at, kind == :scope ? scope : function.pushcm_cache) }
+      signature.injected.each do |position, kind|
+        arguments.insert(position, kind == :scope ? scope : function.pushcm_cache)
+      end
       result = function.__send__(signature.method_name, *arguments, &block)
       raise ArgumentError, result.to_s if refusals.include?(signature)
 

@@ -12,7 +12,9 @@ module Pushcm
         wrapper = Puppet::Parser::TemplateWrapper.new(scope, path)
         variables.each do |name, value|
           value = scope.pushcm_hold(name, value)
-          wrapper.instance_variable_set("@#{name}", value) unless value.nil? || !name.match?(/\A[a-zA-Z_]\w*\z/)
+          next if value.nil? || !name.match?(/\A[a-zA-Z_]\w*\z/)
+
+          wrapper.instance_variable_set("@#{name}", value)
         end
         method_for(path, source).bind(wrapper).call
       end
@@ -23,8 +25,10 @@ module Pushcm
 
       def compile(source, path)
         # The code begins with magic comments, which are not lines of the template.
-        comments, code = ERB.new(source, trim_mode: '-').src.match(/\A((?:#.*\n)*)((?m).*)/).captures
-        wrapped = "#{comments}class Puppet::Parser::TemplateWrapper; define_method(:pushcm_render) do #{code}\nend; end"
+        ruby = ERB.new(source, trim_mode: '-').src
+        comments, code = ruby.match(/\A((?:#.*\n)*)((?m).*)/).captures
+        opening = 'class Puppet::Parser::TemplateWrapper; define_method(:pushcm_render) do'
+        wrapped = "#{comments}#{opening} #{code}\nend; end"
         RubyVM::InstructionSequence.compile(wrapped, path, path, 1 - comments.count("\n"))
       end
 

@@ -8,8 +8,6 @@ module Puppet::Util
   module_function
 
   def absolute_path?(path, platform = :posix)
-    raise Puppet::DevError, "unknown platform #{platform}" unless [:posix, :windows, nil].include?(platform)
-
     (platform == :windows ? WINDOWS_PATH : %r{^/}).match?(path)
   end
 
@@ -23,7 +21,8 @@ module Puppet::Util
 
   def which(program)
     folders = program.start_with?('/') ? [''] : ENV.fetch('PATH', '').split(':')
-    folders.map { |folder| File.join(folder, program) }.find { |path| File.file?(path) && File.executable?(path) }
+    paths = folders.map { |folder| File.join(folder, program) }
+    paths.find { |path| File.file?(path) && File.executable?(path) }
   end
 
   module Platform
@@ -55,7 +54,9 @@ module Puppet::Util
 
       def compare_pieces(pair)
         ranks = pair.map { |piece| SEPARATORS.index(piece) || SEPARATORS.size }
-        ranks = pair.all?(NUMBER) ? pair.map(&:to_i) : pair.map(&:upcase) if ranks.all?(SEPARATORS.size)
+        if ranks.all?(SEPARATORS.size)
+          ranks = pair.all?(NUMBER) ? pair.map(&:to_i) : pair.map(&:upcase)
+        end
         ranks.first <=> ranks.last
       end
     end
@@ -67,15 +68,17 @@ module Puppet::Util
     end
 
     def self.execute(command, options = { failonfail: true, combine: true })
-      argv = command.is_a?(Array) ? [[command.first.to_s] * 2, *command.drop(1).map(&:to_s)] : ['/bin/sh', '-c', command]
+      program, *arguments = command.is_a?(Array) ? command.map(&:to_s) : ['/bin/sh', '-c', command]
+      argv = [[program, program], *arguments]
       streams = { in: options[:stdinfile] || File::NULL, chdir: options[:cwd] || '.' }
       streams[:err] = %i[child out] if options[:combine]
-      environment = (options[:custom_environment] || {}).to_h { |name, value| [name.to_s, value&.to_s] }
+      environment = options[:custom_environment].to_h { |name, value| [name.to_s, value&.to_s] }
       output = ProcessOutput.new(IO.popen(environment, argv, **streams, &:read))
       output.exitstatus = Process.last_status.exitstatus
       return output if Process.last_status.success? || !options[:failonfail]
 
-      raise Puppet::ExecutionFailure, "Execution of '#{Array(command).join(' ')}' returned #{output.exitstatus}: #{output.strip}"
+      outcome = "returned #{output.exitstatus}: #{output.strip}"
+      raise Puppet::ExecutionFailure, "Execution of '#{Array(command).join(' ')}' #{outcome}"
     end
   end
 
@@ -93,7 +96,8 @@ module Puppet::Util
 
   module Yaml
     def self.safe_load(text, allowed_classes = [], filename = nil)
-      YAML.safe_load(text, permitted_classes: allowed_classes, aliases: true, filename: filename) || false
+      options = { permitted_classes: allowed_classes, aliases: true, filename: filename }
+      YAML.safe_load(text, **options) || false
     end
 
     def self.safe_load_file(path, allowed_classes = [])
@@ -104,8 +108,12 @@ end
 
 module Puppet::FileSystem
   class << self
-    %i[exist? file? directory? read].each do |name|
-      define_method(name) { |path, **options| options.empty? ? File.send(name, path) : File.send(name, path, **options) }
+    %i[exist? file? directory?].each do |name|
+      define_method(name) { |path| File.public_send(name, path) }
+    end
+
+    def read(path, options = {})
+      File.read(path, encoding: options[:encoding])
     end
   end
 end

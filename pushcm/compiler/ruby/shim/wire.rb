@@ -7,6 +7,13 @@ module Pushcm
     INTEGERS = (-2**63..2**63 - 1).freeze
     OPTIONS = { max_nesting: false, allow_nan: true }.freeze
 
+    # Decoding can fail, so it is left to whoever must then reply.
+    Message = Struct.new(:kind, :data, :has_tags) do
+      def values
+        @values ||= has_tags ? Wire.decode(data) : data
+      end
+    end
+
     @blocks = []
 
     class << self
@@ -16,8 +23,8 @@ module Pushcm
       def read
         header = SOCKET.read(4) or exit!(0)
         text = SOCKET.read(header.unpack1('N')).force_encoding(Encoding::UTF_8)
-        message = JSON.parse(text, OPTIONS)
-        text.include?(TAG) ? decode(message) : message
+        kind, *data = JSON.parse(text, OPTIONS)
+        Message.new(kind, data, text.include?(TAG))
       end
 
       def write(message)
@@ -37,6 +44,17 @@ module Pushcm
         end
       end
 
+      def decode(data)
+        case data
+        when Array then data.map! { |item| decode(item) }
+        when Hash
+          return decode_rich(*decode(data[TAG])) if data.key?(TAG)
+
+          data.transform_values! { |item| decode(item) }
+        else data
+        end
+      end
+
       private
 
       def tagged(*parts)
@@ -51,7 +69,9 @@ module Pushcm
       end
 
       def encode_integer(number)
-        INTEGERS.cover?(number) ? number : raise(RangeError, "#{number} is too large for an Integer")
+        return number if INTEGERS.cover?(number)
+
+        raise RangeError, "#{number} is too large for an Integer"
       end
 
       def encode_hash(hash)
@@ -82,15 +102,6 @@ module Pushcm
         count = kinds.count(:req) + kinds.count(:opt)
         @blocks << block
         tagged('block', @blocks.size - 1, count, kinds.include?(:rest) ? nil : count)
-      end
-
-      def decode(data)
-        case data
-        when Array then data.map! { |item| decode(item) }
-        when Hash
-          data.key?(TAG) ? decode_rich(*decode(data[TAG])) : data.transform_values! { |item| decode(item) }
-        else data
-        end
       end
 
       def decode_rich(kind, first = nil, *rest)
