@@ -100,6 +100,11 @@ def list_of(convert: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
     return lambda value: [convert(item) for item in flatten(value)]
 
 
+def folders(value: Any) -> list[str]:
+    """A search path: an array, a list with colons, or both."""
+    return [folder for entry in flatten(value) for folder in text(entry).split(":")]
+
+
 class Attribute:
     """One parameter or property of a type. The reference in the docs is generated from these.
 
@@ -185,6 +190,11 @@ class Resource:
     #: Set by the engine if a parameter holds a secret, which must stay off command lines.
     has_secret = False
 
+    _namevars: list[str] = []
+
+    def __init_subclass__(cls) -> None:
+        cls._namevars = [name for name, attribute in cls.attributes.items() if attribute.namevar]
+
     def __init__(self, title: str, parameters: dict[str, Any]) -> None:
         """Takes parameters in normal form. `declare` takes them as a manifest gives them."""
         self.title = title
@@ -220,7 +230,7 @@ class Resource:
 
     @classmethod
     def namevars(cls) -> list[str]:
-        return [name for name, attribute in cls.attributes.items() if attribute.namevar]
+        return cls._namevars
 
     @classmethod
     def parse_title(cls, title: str) -> dict[str, Any]:

@@ -92,6 +92,7 @@ class BaseProvider:
 
     def _run_own(self, action: str) -> bool:
         if action in self.service:
+            self.host.forget_after_sweeping()
             self._run_line(self.service[action])
         return action in self.service
 

@@ -12,6 +12,7 @@ from pushcm.applier.resource import (
     Resource,
     absolute_path,
     boolean,
+    folders,
     integer,
     list_of,
     number,
@@ -45,10 +46,6 @@ def _command(value: Any) -> Command:
 
 def _commands(value: Any) -> list[Command]:
     return [_command(each) for each in (value if isinstance(value, list) else [value])]
-
-
-def _folders(value: Any) -> list[str]:
-    return [folder for entry in list_of(text)(value) for folder in entry.split(":")]
 
 
 def _variable(value: Any) -> str:
@@ -87,7 +84,7 @@ class Exec(Resource):
             "What a refresh runs in place of `command`. As in Puppet, its failure fails nothing.",
             _command,
         ),
-        "path": Attribute("Where to find programs: folders, or a list with colons.", _folders),
+        "path": Attribute("Where to find programs: folders, or a list with colons.", folders),
         "cwd": Attribute("The folder to run in."),
         "environment": Attribute(
             "More variables, as `NAME=VALUE`. `HOME`, `USER` and `LOGNAME` are otherwise unset.",

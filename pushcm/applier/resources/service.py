@@ -18,7 +18,7 @@ from pushcm.applier.resource import (
     Resource,
     anything,
     boolean,
-    list_of,
+    folders,
     text,
 )
 
@@ -47,10 +47,6 @@ def _pattern(value: Any) -> str:
         return re.compile(text(value)).pattern
     except re.error as problem:
         raise Invalid(f"is not a regular expression: {problem}") from None
-
-
-def _folders(value: Any) -> list[str]:
-    return [folder for entry in list_of(text)(value) for folder in entry.split(":")]
 
 
 class Service(Resource):
@@ -86,7 +82,7 @@ class Service(Resource):
             _pattern,
         ),
         "binary": Attribute("The daemon, which the `base` provider runs to start it."),
-        "path": Attribute("The folders that hold init scripts.", _folders),
+        "path": Attribute("The folders that hold init scripts.", folders),
         "flags": Attribute("Has no effect, as in Puppet with these providers.", anything),
         "timeout": Attribute("Has no effect, as in Puppet with these providers.", anything),
         "control": Attribute("Has no effect, as in Puppet with these providers.", anything),
