@@ -1,0 +1,1 @@
+"""The package managers, a file for each."""
