@@ -82,6 +82,9 @@ class CompileOptions(OptionGroup):
     show_secrets: Annotated[
         bool, option("--show-secrets", None, "Reveal Sensitive and decrypted values.")
     ] = False
+    reuse: Annotated[
+        bool, option("--reuse/--no-reuse", None, "Reuse a catalog if nothing that it read changed.")
+    ] = True
     workers: Annotated[
         int | None, option("--workers", "N", "Compile processes. Default: one a core.", min=1)
     ] = None

@@ -208,7 +208,7 @@ class Fleet:
         node, wanted = member.kept_node, member.is_target and not member.setback
         self.progress.enter(member.name, "compiling")
         outcome = await self._workers.run(
-            lambda: Job(node(), answers, finish if wanted else None, keep_resources)
+            lambda: Job(member.name, node(), answers, finish if wanted else None, keep_resources)
         )
         member.asked = outcome.asked
         member.exports_known = outcome.exports is not None
@@ -225,9 +225,8 @@ class Fleet:
         processes = options.workers or min(usable_cores(), -(-hosts // HOSTS_PER_WORKER))
         if processes == 1 and options.facts and not fresh and not self.site.inventory.enc:
             processes = 0  # Nothing else needs the event loop meanwhile.
-        strict = options.strict or self.site.settings.strict
-        how = CompileOptions(strict, options.execute, show_secrets=options.show_secrets)
-        return Workers(self.site, how, processes)
+        how = CompileOptions(options.strict, options.execute, show_secrets=options.show_secrets)
+        return Workers(self.site, how, processes, reuse=options.reuse)
 
     def _under_options(self, host: Host) -> Host:
         return host.with_options(user=self.options.user, sudo=self.options.sudo)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from pushcm.catalog import Catalog, Resource
-from pushcm.compiler import Compiler
 from pushcm.diagnostics import Diagnostic, PushcmError
 from pushcm.fleet.questions import Answer, Question, RecordingView
+from pushcm.fleet.reuse import ReusingCompiler
 from pushcm.fleet.spool import Packed
 from pushcm.payload import catalog_warnings
 from pushcm.secrecy import Redactor
@@ -23,6 +23,7 @@ Finish: TypeAlias = Callable[[Catalog, Site], T]
 
 @dataclass
 class Job(Generic[T]):
+    host: str
     node: Packed[Node]
     answers: Mapping[Question, Answer]
     #: None for a host that is compiled only for what it exports.
@@ -43,12 +44,12 @@ class Outcome(Generic[T]):
     warnings: list[Diagnostic] = field(default_factory=list)
 
 
-def run_job(compiler: Compiler, job: Job[Any]) -> Outcome[Any]:
-    node = job.node.unpack()
-    fleet = RecordingView(node.name, job.answers)
+def run_job(source: ReusingCompiler, job: Job[Any]) -> Outcome[Any]:
+    compiler = source.compiler
+    fleet = RecordingView(job.host, job.answers)
     outcome = Outcome[Any](fleet.asked)
     try:
-        catalog = compiler.compile(node, fleet)
+        catalog = source.compile(job.node, fleet)
         catalog.secrets |= fleet.secrets
         outcome.exports, outcome.secrets = catalog.exports, catalog.secrets
         outcome.resources = Packed(catalog.resources) if job.keep_resources else None

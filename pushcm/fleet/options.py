@@ -21,6 +21,8 @@ class Options:
     strict: bool = False
     show_secrets: bool = False
     allow_missing_exports: bool = False
+    #: Whether a catalog may come from the store, if nothing that it read has changed.
+    reuse: bool = True
     #: Compile processes. By default, one for each core.
     workers: int | None = None
 

@@ -56,16 +56,21 @@ class RecordingView:
     """The fleet as one compile sees it. A question without an answer yet gets an empty one."""
 
     def __init__(self, host: str, answers: Mapping[Question, Answer]) -> None:
-        self._host = host
+        self.host = host
         self._answers = answers
         #: Each question, with the digest of the answer that it got.
         self.asked: dict[Question, bytes] = {}
         #: Other hosts' secrets, that came within the answers.
         self.secrets: set[str] = set()
 
+    def digest(self) -> bytes:
+        """Stands for all the answers that it could give."""
+        answers = sorted((question, answer.digest) for question, answer in self._answers.items())
+        return hashlib.sha256(ascii(answers).encode()).digest()
+
     def exports(self, type: str) -> Sequence[Export]:
         found: Sequence[Export] = self._ask(Question("exports", type))
-        return [export for export in found if export.host != self._host]
+        return [export for export in found if export.host != self.host]
 
     def exported_types(self) -> Sequence[str]:
         return self._ask(Question("types"))

@@ -15,10 +15,18 @@ from pushcm.site import Site
 
 #: Each entry moves the file up one version. Released entries never change: add another.
 MIGRATIONS = (
-    ("CREATE TABLE facts (host TEXT PRIMARY KEY, gathered REAL NOT NULL, facts TEXT NOT NULL)",),
+    (
+        "CREATE TABLE facts (host TEXT PRIMARY KEY, gathered REAL NOT NULL, facts TEXT NOT NULL)",
+        # Catalogs, and so exports, by what they were compiled from. See `reuse.py`.
+        "CREATE TABLE compiled (host TEXT, key TEXT, written REAL, entry BLOB, UNIQUE (host, key))",
+        "CREATE INDEX compiled_by_age ON compiled (written)",
+    ),
 )
 #: How long to wait while another run writes.
 BUSY_SECONDS = 30
+#: A host that collects has an entry for each round.
+COMPILES_KEPT_PER_HOST = 6
+COMPILES_KEPT_SECONDS = 30 * 86400
 
 
 class CachedFacts(NamedTuple):
@@ -42,6 +50,19 @@ class Store:
     def remember_facts(self, host: str, facts: dict[str, Data]) -> None:
         self._write("REPLACE INTO facts VALUES (?, ?, ?)", host, time.time(), json.dumps(facts))
 
+    def compiled(self, host: str, key: str) -> bytes | None:
+        rows = self._read("SELECT entry FROM compiled WHERE host = ? AND key = ?", host, key)
+        return bytes(rows[0][0]) if rows else None
+
+    def remember_compiled(self, host: str, key: str, entry: bytes) -> None:
+        now = time.time()
+        self._write("REPLACE INTO compiled VALUES (?, ?, ?, ?)", host, key, now, entry)
+        surplus = "SELECT rowid FROM compiled WHERE host = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+        self._write(
+            f"DELETE FROM compiled WHERE written < ? OR rowid IN ({surplus})",
+            *(now - COMPILES_KEPT_SECONDS, host, COMPILES_KEPT_PER_HOST),
+        )
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()
@@ -63,7 +84,7 @@ class Store:
             self._connection = self._connection or self._open()
             yield self._connection
         except (sqlite3.Error, OSError) as problem:
-            hint = "if it is damaged, move it away: it holds only cached facts and past runs"
+            hint = "if it is damaged, move it away: it holds only caches and past runs"
             message = f"cannot use the store: {problem}"
             raise error("store", message, Location(str(self._path)), hint=hint) from None
 

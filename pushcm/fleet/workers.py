@@ -14,18 +14,19 @@ from typing import Any, TypeVar
 from pushcm.compiler import CompileOptions, Compiler
 from pushcm.diagnostics import error
 from pushcm.fleet.jobs import Job, Outcome, run_job
+from pushcm.fleet.reuse import ReusingCompiler
 from pushcm.site import Site
 
 T = TypeVar("T")
 
 #: In a worker process, the one compiler that all its jobs share.
-_compiler: Compiler
+_compiler: ReusingCompiler
 
 
 class Workers:
-    def __init__(self, site: Site, options: CompileOptions, processes: int) -> None:
+    def __init__(self, site: Site, options: CompileOptions, processes: int, *, reuse: bool) -> None:
         """With no processes, compiles run here, and block the event loop while they do."""
-        self._compiler = Compiler(site, options)
+        self._compiler = ReusingCompiler(Compiler(site, options), reuse=reuse)
         self._pool = _start_pool(self._compiler, processes) if processes else None
         # Enough to keep the pool busy, and so few that results are spooled as they come.
         self._queue_places = asyncio.Semaphore(2 * processes + 1)
@@ -43,6 +44,7 @@ class Workers:
                 raise error("worker-died", "a compile process died", hint=hint) from None
 
     def close(self, *, abandon: bool) -> None:
+        self._compiler.close()
         if self._pool:
             self._pool.shutdown(wait=not abandon, cancel_futures=True)
 
@@ -51,7 +53,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _start_pool(compiler: Compiler, processes: int) -> Executor:
+def _start_pool(compiler: ReusingCompiler, processes: int) -> Executor:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
@@ -63,13 +65,12 @@ def _start_pool(compiler: Compiler, processes: int) -> Executor:
     return pool
 
 
-def _start_worker(compiler: Compiler) -> None:
+def _start_worker(compiler: ReusingCompiler) -> None:
     global _compiler
     _compiler = compiler
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    import pushcm.compiler.compilation  # noqa: F401 (while the controller is still connecting)
 
 
 def _exit_with_parent() -> None:

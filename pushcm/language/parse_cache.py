@@ -25,7 +25,7 @@ from pushcm.language.tree import Node, Program, Template, collector_paused
 
 MAX_FILE_BYTES = 16 * 2**20
 
-_KEY_BYTES = _SIGNATURE_BYTES = 32
+_SIGNATURE_BYTES = 32
 _PARSER_SOURCES = ("grammar.lark", "lexer*.py", "parser*.py", "tree.py", "validation.py")
 
 _Tree = TypeVar("_Tree", bound=Node)
@@ -92,14 +92,8 @@ class ParseCache:
     @cached_property
     def _key(self) -> bytes | None:
         """The user's key, bound to this parser and this Python: that is the format's version."""
-        folder = user_cache.private_folder()
-        if folder is None:
-            return None
-        path = folder / "parse-cache.key"
-        if len(user_cache.load(path)) != _KEY_BYTES:
-            user_cache.store(path, os.urandom(_KEY_BYTES))
-        secret = user_cache.load(path)
-        if len(secret) != _KEY_BYTES:
+        secret = user_cache.signing_key()
+        if secret is None:
             return None
         here = Path(__file__).parent
         sources = [found for pattern in _PARSER_SOURCES for found in sorted(here.glob(pattern))]

@@ -6,6 +6,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+_KEY_BYTES = 32
+
 
 def private_folder() -> Path | None:
     """`$XDG_CACHE_HOME/pushcm`, if it is this user's and nobody else can write to it."""
@@ -19,6 +21,18 @@ def private_folder() -> Path | None:
     except OSError:
         return None
     return folder if status.st_uid == os.geteuid() and not status.st_mode & 0o022 else None
+
+
+def signing_key() -> bytes | None:
+    """The user's own secret, with which to tell their cache entries from planted ones."""
+    folder = private_folder()
+    if folder is None:
+        return None
+    path = folder / "signing.key"
+    if len(load(path)) != _KEY_BYTES:
+        store(path, os.urandom(_KEY_BYTES))
+    secret = load(path)
+    return secret if len(secret) == _KEY_BYTES else None
 
 
 def load(path: Path) -> bytes:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from time import time_ns
-
 from pushcm.compiler.functions.api import Block, Context, function
 from pushcm.language import conversion
 from pushcm.language.types import Type, infer, reference_text
@@ -23,6 +21,8 @@ def new(type: Type, *arguments: Value, context: Context, block: Block | None = N
     made = conversion.new(type, list(arguments), context.compilation.compiler.types.find)
     if isinstance(made, Sensitive):
         context.note_secret(made)
+    if isinstance(made, Timestamp) and not arguments:
+        context.world.repeatable = False
     return block(made) if block else made
 
 
@@ -58,5 +58,5 @@ def _format_span(span: Timespan, format: str) -> str:
 
 
 @strftime.overload("String", "String")
-def _format_now(format: str, timezone: str | None = None) -> str:
-    return conversion.strftime(Timestamp(time_ns()), format, timezone)
+def _format_now(format: str, timezone: str | None = None, *, context: Context) -> str:
+    return conversion.strftime(Timestamp(context.world.now()), format, timezone)

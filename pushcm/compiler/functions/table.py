@@ -64,6 +64,7 @@ class FunctionTable:
         path = self._plug_ins.get(name)
         if path is None:
             return None
+        self._compiler.world.repeatable = False  # It may read anything.
         # Kept out of `sys.modules`, so that two sites in one process never share a plug-in.
         module = ModuleType("pushcm.compiler.functions")
         module.__file__ = path

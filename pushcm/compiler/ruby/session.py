@@ -52,6 +52,7 @@ class RubySession:
 
     def request(self, context: Context, request: list[Any], subject: str, file: Location) -> Value:
         """Has the shim do one of the things in `shim/requests.rb`, in the caller's scope."""
+        context.world.repeatable = False
         if self._codec is None:
             self._codec = self._make_codec(context)
         codec, process = self._codec, self.code.process

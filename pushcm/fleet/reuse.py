@@ -1,0 +1,115 @@
+"""Gives a catalog back without compiling, when nothing that it was compiled from has changed.
+
+The key covers what a compile is handed: pushcm itself, the site's settings, the options, the node
+and the fleet's answers. The entry lists what the compile then read, which is checked on each use.
+"""
+
+from __future__ import annotations
+
+import hmac
+import os
+import pickle
+import sys
+import time
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+import pushcm
+from pushcm.catalog import Catalog
+from pushcm.compiler import Compiler
+from pushcm.compiler.world import Reads
+from pushcm.diagnostics import PushcmError
+from pushcm.fleet.questions import Question, RecordingView
+from pushcm.fleet.spool import Packed
+from pushcm.fleet.store import Store
+from pushcm.language import user_cache
+from pushcm.site import Node
+
+_SIGNATURE_BYTES = 32
+#: The parts of pushcm that a catalog depends on.
+_COMPILING_CODE = ("applier", "compiler", "language", "site", "catalog.py", "diagnostics.py")
+
+
+class _Entry(NamedTuple):
+    reads: Reads
+    asked: dict[Question, bytes]
+    catalog: Catalog
+
+
+class ReusingCompiler:
+    """Entries are pickles in a folder that a checkout could bring along, so each is signed."""
+
+    def __init__(self, compiler: Compiler, *, reuse: bool) -> None:
+        self.compiler = compiler
+        self._reuse = reuse
+        self._store = Store(compiler.site)
+
+    def compile(self, node: Packed[Node], fleet: RecordingView) -> Catalog:
+        if not self._reuse or not self._base_key:
+            return self.compiler.compile(node.unpack(), fleet)
+        key = hmac.digest(self._base_key, fleet.digest() + node.data, "sha256")
+        if entry := self._recall(fleet.host, key):
+            fleet.asked |= entry.asked
+            return entry.catalog
+        catalog = self.compiler.compile(node.unpack(), fleet)
+        world = self.compiler.world
+        if world.repeatable and not fleet.secrets and not _holds_secret(catalog):
+            self._remember(fleet.host, key, _Entry(world.reads, fleet.asked, catalog))
+        return catalog
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _recall(self, host: str, key: bytes) -> _Entry | None:
+        with suppress(PushcmError):  # A store that cannot be used is a miss.
+            stored = self._store.compiled(host, _name(key)) or b""
+            signature, body = stored[:_SIGNATURE_BYTES], stored[_SIGNATURE_BYTES:]
+            if hmac.compare_digest(signature, hmac.digest(key, body, "sha256")):
+                entry: _Entry = pickle.loads(zlib.decompress(body))
+                if self.compiler.world.confirms(entry.reads):
+                    return entry
+        return None
+
+    def _remember(self, host: str, key: bytes, entry: _Entry) -> None:
+        body = zlib.compress(pickle.dumps(entry, pickle.HIGHEST_PROTOCOL), 1)
+        with suppress(PushcmError):
+            self._store.remember_compiled(host, _name(key), hmac.digest(key, body, "sha256") + body)
+
+    @cached_property
+    def _base_key(self) -> bytes | None:
+        secret = user_cache.signing_key()
+        site = self.compiler.site
+        settings = replace(site.settings, silence=frozenset())  # A set has no stable text.
+        given = (site.root, settings, site.modulepath, site.modules, site.manifests)
+        surroundings = (sys.version, _code_stamps(), time.localtime().tm_gmtoff)
+        text = ascii((given, self.compiler.options, surroundings))
+        return secret and hmac.digest(secret, text.encode(), "sha256")
+
+
+def _name(key: bytes) -> str:
+    """The key signs its entry, so the store knows it only by a digest."""
+    return hmac.digest(key, b"name", "sha256").hex()
+
+
+def _holds_secret(catalog: Catalog) -> bool:
+    if catalog.secrets:
+        return True
+    return any(resource.sensitive_parameters for resource in [*catalog.resources, *catalog.exports])
+
+
+def _code_stamps() -> list[int]:
+    """Changes with any edit of pushcm, and whenever a library is installed or upgraded."""
+    package = Path(pushcm.__file__).parent
+    paths = [str(Path(yaml.__file__).parents[1])]
+    for part in _COMPILING_CODE:
+        paths += [str(package / part)] if part.endswith(".py") else []
+        for folder, below, names in os.walk(package / part):
+            below[:] = sorted(set(below) - {"__pycache__"})
+            paths += [f"{folder}/{name}" for name in sorted(names)]
+    return [os.stat(path).st_mtime_ns for path in paths]
