@@ -158,7 +158,7 @@ class Fleet:
         if not fresh or self._offline or member.host.problems:
             await classifying
         try:
-            offline = self._offline and self._offline.get(member.name)
+            offline = self._offline.get(member.name) if self._offline else None
             facts = offline if offline is not None else await self._find_facts(member, fresh=fresh)
         finally:
             classification = await classifying
@@ -214,9 +214,11 @@ class Fleet:
         member.exports_known = outcome.exports is not None
         if outcome.exports is not None:
             member.exports, member.secrets = outcome.exports, outcome.secrets
-            member.kept_resources = outcome.resources and self._spool.keep(outcome.resources)
+            member.kept_resources = (
+                self._spool.keep(outcome.resources) if outcome.resources else None
+            )
         member.compile_error, member.compile_warnings = outcome.error, outcome.warnings
-        member.kept_product = outcome.product and self._spool.keep(outcome.product)
+        member.kept_product = self._spool.keep(outcome.product) if outcome.product else None
         self.progress.enter(member.name, "waiting" if wanted else "done")
 
     def _start_workers(self, targets: int, *, fresh: bool) -> Workers:

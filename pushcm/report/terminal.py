@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TextIO, TypeAlias
 
 from pushcm.diagnostics import printable
@@ -18,7 +18,7 @@ class Styled(NamedTuple):
     style: str
 
 
-Line: TypeAlias = list[str | Styled]
+Line: TypeAlias = Sequence[str | Styled]
 
 
 def is_fancy(stream: TextIO) -> bool:

@@ -54,7 +54,7 @@ def summary_lines(review: Review) -> Iterator[Line]:
 
 def _resource_lines(resource: ResourceResult) -> Iterator[Line]:
     heading = f"  {MARKS[resource.status]} {brief(resource.ref)}"
-    line: Line = [Styled(heading, STATUS_STYLES[resource.status])]
+    line: list[str | Styled] = [Styled(heading, STATUS_STYLES[resource.status])]
     if resource.status not in ("changed", "unchanged"):
         line.append(f" {resource.status}")
     if resource.status == "failed" and resource.location:
