@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pushcm.catalog import Data
 from pushcm.compiler import CompileOptions
-from pushcm.diagnostics import Diagnostic, PushcmError
+from pushcm.diagnostics import Diagnostic, PushcmError, error
 from pushcm.fleet.exports import report_gaps, settle
 from pushcm.fleet.jobs import Finish, Job
 from pushcm.fleet.member import Member, identity_of
@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 #: A worker parses the site for itself, which pays only if it then has a few hosts to compile.
 HOSTS_PER_WORKER = 6
+NO_FACTS = "no-facts"
 CONNECTION_SETTINGS = ("address", "port", "user", "sudo", "python")
 
 
@@ -93,6 +94,16 @@ class Fleet:
     async def facts(self, hosts: list[Host]) -> list[Member[dict[str, Data]]]:
         """Each host's fresh facts, as its product."""
         return await self._for_each(hosts, partial(self._gather, keep_session=False))
+
+    async def nodes(self, hosts: list[Host]) -> list[Member[Node]]:
+        """All that a compile would be given of each host, as its product."""
+        return await self._for_each(hosts, partial(self._node, fresh=False))
+
+    def stop_workers(self) -> None:
+        """Frees the compile processes early. What they have made stays."""
+        if self._workers:
+            self._workers.close(abandon=False)
+            self._workers = None
 
     async def _for_each(
         self, hosts: list[Host], produce: Callable[[Member[T]], Awaitable[T]]
@@ -179,6 +190,10 @@ class Fleet:
             return cached.facts
         if member.setback:
             raise member.setback
+        if not self.options.may_connect:
+            message = f"there are no facts for {member.name}, and this command does not connect"
+            hint = "gather them once with `pushcm facts TARGETS`, or name a file with --facts"
+            raise error(NO_FACTS, message, hint=hint)
         return await self._gather(member, keep_session=False)
 
     async def _gather(self, member: Member[Any], *, keep_session: bool) -> dict[str, Data]:

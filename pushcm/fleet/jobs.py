@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from pushcm.catalog import Catalog, Resource
+from pushcm.compiler.compilation import Compilation
 from pushcm.diagnostics import Diagnostic, PushcmError
 from pushcm.fleet.questions import Answer, Question, RecordingView
 from pushcm.fleet.reuse import ReusingCompiler
@@ -17,8 +18,17 @@ from pushcm.site import Node, Site
 
 T = TypeVar("T")
 
+
+@dataclass(frozen=True)
+class Study(Generic[T]):
+    """A finish that needs the compile itself, and not only its catalog, so nothing is reused."""
+
+    #: Takes a compilation that has not run yet, and the function that runs it.
+    work: Callable[[Compilation, Callable[[], Catalog]], T]
+
+
 #: Turns a catalog into what the command wants of it, in the worker. It may add to its warnings.
-Finish: TypeAlias = Callable[[Catalog, Site], T]
+Finish: TypeAlias = Callable[[Catalog, Site], T] | Study[T]
 
 
 @dataclass
@@ -48,15 +58,23 @@ def run_job(source: ReusingCompiler, job: Job[Any]) -> Outcome[Any]:
     compiler = source.compiler
     fleet = RecordingView(job.host, job.answers)
     outcome = Outcome[Any](fleet.asked)
-    try:
-        catalog = source.compile(job.node, fleet)
+
+    def noted(catalog: Catalog) -> Catalog:
         catalog.secrets |= fleet.secrets
         outcome.exports, outcome.secrets = catalog.exports, catalog.secrets
         outcome.resources = Packed(catalog.resources) if job.keep_resources else None
         outcome.warnings = catalog.warnings
         if job.finish:
             catalog.warnings += catalog_warnings(catalog)
-            outcome.product = Packed(job.finish(catalog, compiler.site))
+        return catalog
+
+    try:
+        if isinstance(job.finish, Study):
+            compilation = compiler.start(job.node.unpack(), fleet)
+            outcome.product = Packed(job.finish.work(compilation, lambda: noted(compilation.run())))
+        else:
+            catalog = noted(source.compile(job.node, fleet))
+            outcome.product = job.finish and Packed(job.finish(catalog, compiler.site))
     except PushcmError as failure:
         outcome.error = failure.diagnostic
     if not compiler.options.show_secrets:

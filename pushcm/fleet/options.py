@@ -26,6 +26,8 @@ class Options:
     #: Compile processes. By default, one for each core.
     workers: int | None = None
 
+    #: Without this, a host that has no cached or offline facts fails with the code "no-facts".
+    may_connect: bool = True
     ssh_config: Path | None = None
     user: str | None = None
     sudo: bool | None = None

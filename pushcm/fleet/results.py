@@ -8,7 +8,10 @@ from typing import Literal, NamedTuple, TypeAlias
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, Location
 
-ResourceStatus: TypeAlias = Literal["unchanged", "changed", "failed", "skipped", "uncertain"]
+#: Only a comparison of two catalogs has "added" and "removed".
+ResourceStatus: TypeAlias = Literal[
+    "unchanged", "changed", "failed", "skipped", "uncertain", "added", "removed"
+]
 HostStatus: TypeAlias = Literal["unchanged", "changed", "failed", "unreachable", "skipped"]
 
 
@@ -58,7 +61,8 @@ class HostResult:
             return "unreachable"
         if self.error or self.count("failed"):
             return "failed"
-        return "changed" if self.count("changed") or self.count("uncertain") else "unchanged"
+        changes = ("changed", "uncertain", "added", "removed")
+        return "changed" if any(each.status in changes for each in self.resources) else "unchanged"
 
 
 def exit_status(hosts: list[HostResult], *, detailed: bool) -> int:

@@ -11,6 +11,8 @@ from pushcm.report.wording import MARKS, brief, describe_change, diff_body, host
 from pushcm.site import fold_names
 
 STATUS_STYLES = {
+    "added": "green",
+    "removed": "red",
     "changed": "yellow",
     "uncertain": "magenta",
     "failed": "red",

@@ -8,7 +8,15 @@ from pushcm.catalog import Data
 from pushcm.fleet.results import Change
 from pushcm.site import fold_names
 
-MARKS = {"changed": "~", "uncertain": "?", "failed": "!", "skipped": "-", "unchanged": "="}
+MARKS = {
+    "added": "+",
+    "removed": "-",
+    "changed": "~",
+    "uncertain": "?",
+    "failed": "!",
+    "skipped": "-",
+    "unchanged": "=",
+}
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,0 +1,1 @@
+"""Answers about the fleet that need no host: diff, explain, lookup, graph, query and check."""
