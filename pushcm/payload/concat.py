@@ -106,7 +106,7 @@ class _Joiner:
         return [self._fragments[title] for title in sorted(titles, key=position)]
 
     def _content(self, target: Resource, concat: ConcatFile, fragments: list[Resource]) -> Data:
-        """The file's `content` or `source`. As in the module, nothing leaves what is there."""
+        """The file's `content` or `source`."""
         parts = [self._part(fragment) for fragment in fragments]
         known = [part for part in parts if isinstance(part, bytes)]
         if len(known) < len(parts):
@@ -125,7 +125,7 @@ class _Joiner:
             data = b"".join(part.removesuffix(ending) + ending for part in known)
         node = packed(data)
         binary = {"__ptype": "Binary", "__pvalue": node.get("base64")}
-        return {"content": node.get("text", binary)} if data else {}
+        return {"content": node.get("text", binary)}
 
     def _part(self, resource: Resource) -> Part:
         fragment = _declared(ConcatFragment, resource)

@@ -14,6 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+_FLUSHERS = 16
 _ACL = "system.posix_acl_access"
 #: These vouch for the old content.
 _SIGNATURES = ("security.ima", "security.evm")
@@ -53,7 +54,6 @@ class DiskFiles(Files):
                 if old:
                     os.fsync(candidate.descriptor)
                 else:  # A power cut has no old content to lose, so the wait is put off.
-                    candidate.start_writeback()
                     self._unflushed.add(place.path)
                 self._announce(place)
                 candidate.install(replacing=old is not None)
@@ -118,18 +118,21 @@ class DiskFiles(Files):
         self._remove_resolved(self.resolve(path))
 
     def flush(self) -> None:
-        while self._unflushed:
-            try:
-                descriptor = os.open(self._unflushed.pop(), READ | os.O_NOFOLLOW)
-            except OSError:  # A later step moved it or closed it to us.
-                continue
-            try:
-                os.fsync(descriptor)
-            except OSError as error:
-                if error.errno not in (errno.EINVAL, errno.ENOTSUP):
-                    raise
-            finally:
-                os.close(descriptor)
+        """Side by side, so that the file system commits them together."""
+        if not self._unflushed:
+            return
+        from threading import Thread
+
+        paths, self._unflushed = sorted(self._unflushed), set()
+        problems: list[OSError] = []
+        shares = [paths[start::_FLUSHERS] for start in range(min(_FLUSHERS, len(paths)))]
+        threads = [Thread(target=_sync, args=(share, problems)) for share in shares]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        if problems:
+            raise problems[0]
 
     def _remove_resolved(self, path: str) -> None:
         with Place(path) as place:
@@ -188,10 +191,6 @@ class _Candidate:
             _copy_extended_attributes(self._place, self.descriptor)
         os.fchmod(self.descriptor, 0o644 if mode is None else mode)
 
-    def start_writeback(self) -> None:
-        if hasattr(os, "posix_fadvise"):
-            os.posix_fadvise(self.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-
     def visible_path(self) -> str:
         """Lets another process read or run it. A file that is open for writing cannot be run."""
         name = self._named()
@@ -237,6 +236,21 @@ class _Candidate:
 
     def _link_as(self, name: bytes) -> None:
         os.link(b"/proc/self/fd/%d" % self.descriptor, name, dst_dir_fd=self._place.folder)
+
+
+def _sync(paths: list[str], problems: list[OSError]) -> None:
+    for path in paths:
+        try:
+            descriptor = os.open(path, READ | os.O_NOFOLLOW)
+        except OSError:  # A later step moved it or closed it to us.
+            continue
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                problems.append(failure(error.errno or 0, path))
+        finally:
+            os.close(descriptor)
 
 
 def _reserve(descriptor: int, size: int) -> None:

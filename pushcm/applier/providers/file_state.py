@@ -286,13 +286,27 @@ class FileState:
         uid, gid = self._new_ids(entry)
         mode = self._new_mode(entry.mode, entry.kind)
         changes = self._describe_attributes(entry, uid, gid, mode)
+
+        def set_attributes() -> None:
+            if changes:
+                self.files.set_attributes(self._followed(), uid=uid, gid=gid, mode=mode)
+
+        def rewrite(content: Content) -> None:
+            # Puppet gives a file that replaces a followed link the link's own mode, 0777.
+            new_mode = entry.mode & 0o777 if mode is None and self.follow else mode
+            try:
+                self._write(content, uid, gid, new_mode)
+            except Failure:  # Content that is refused does not hold the rest back.
+                set_attributes()
+                raise
+
         new = self._new_content() if self._has_stale_content(entry) else None
         if new:
-            return [self._change_content(entry, new, uid, gid, mode), *changes]
+            old = self._old_content()
+            summaries, diff = (old.summary(), new.summary()), self._diff(old, new)
+            return [file_change("content", *summaries, lambda: rewrite(new), diff), *changes]
         if changes:
-            changes[0].fix = changes[0].assume = lambda: self.files.set_attributes(
-                self._followed(), uid=uid, gid=gid, mode=mode
-            )
+            changes[0].fix = changes[0].assume = set_attributes
         return changes
 
     def _has_stale_content(self, entry: Entry) -> bool:
@@ -302,20 +316,6 @@ class FileState:
         if "checksum_value" in file and "source" in file:
             return True
         return not source.is_copied_to(entry, self._old_content(), file["checksum"])
-
-    def _change_content(
-        self, entry: Entry, new: Content, uid: int | None, gid: int | None, mode: int | None
-    ) -> Change:
-        old = self._old_content()
-        if mode is None and self.follow:  # A link's own mode, which Puppet takes, is 0777.
-            mode = entry.mode & 0o777
-        return file_change(
-            "content",
-            old.summary(),
-            new.summary(),
-            lambda: self._write(new, uid, gid, mode),
-            self._diff(old, new),
-        )
 
     def _describe_attributes(
         self, entry: Entry, uid: int | None, gid: int | None, mode: int | None
