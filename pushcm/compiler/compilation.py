@@ -24,6 +24,7 @@ from pushcm.compiler.resource_table import ResourceTable
 from pushcm.compiler.scope import Container, Scope
 from pushcm.compiler.secrets import Secrets
 from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError, did_you_mean, error
+from pushcm.language.tree import collector_paused
 from pushcm.secrecy import Redactor
 
 if TYPE_CHECKING:
@@ -74,7 +75,9 @@ class Compilation:
         self.globals = Scope(self, self.top.container, None, self.top.variables, [])
 
     def run(self) -> Catalog:
-        return self.attempt(self._evaluate)
+        # Nearly all that a compile makes lives until it ends, so looking for garbage is wasted.
+        with collector_paused():
+            return self.attempt(self._evaluate)
 
     def attempt(self, work: Callable[[Context], _Result]) -> _Result:
         """Sets up the top scope and does some work in it. Any failure is a redacted PushcmError."""

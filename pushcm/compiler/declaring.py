@@ -49,7 +49,7 @@ def _namespaces(scope: Scope) -> Iterator[str]:
 
 def declare(
     kind: ResourceKind,
-    title: str,
+    title: Value,
     scope: Scope,
     location: Location | None,
     parameters: dict[str, Value],
@@ -62,7 +62,9 @@ def declare(
     if kind is CLASS:
         if virtual or exported:
             raise error("virtual-class", "a class cannot be virtual or exported", location)
-        resource = compilation.classes.declare(title, container, location, parameters, locations)
+        resource = compilation.classes.declare(
+            str(title), container, location, parameters, locations
+        )
         compilation.classes.enter(resource, scope, location)
         return resource
     resource = Declared(kind, title, container, location, parameters, locations)

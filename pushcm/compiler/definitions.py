@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 EXECUTED_CODE = "<execute>"
 
 _Bodied: TypeAlias = tree.ClassDefinition | tree.DefinedType | tree.NodeDefinition
+_Named: TypeAlias = (
+    tree.ClassDefinition | tree.DefinedType | tree.FunctionDefinition | tree.TypeAliasDefinition
+)
 _Single = TypeVar("_Single", tree.FunctionDefinition, tree.TypeAliasDefinition)
 
 _Singles: TypeAlias = dict[tuple[type, str], tree.Node]
@@ -154,7 +157,7 @@ class Definitions:
         program = self._compiler.world.load(path, self._compiler.trees.manifest)
         prefix = "::".join(namespace)
         for node in program.body:
-            if isinstance(node, tree.NodeDefinition) or not isinstance(node, tree.Definition):
+            if not isinstance(node, _Named):
                 message = "a module's manifest may hold only definitions at its top level"
                 raise error("misplaced-code", message, node.location)
             if not node.name.lower().startswith(prefix):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from pushcm.catalog import Resource
 from pushcm.compiler.declaring import declare
+from pushcm.compiler.queries import Searchable
 from pushcm.compiler.resource import Declared
 from pushcm.diagnostics import Diagnostic, Note, error
 from pushcm.language import tree
@@ -147,7 +148,10 @@ class Exports:
             query = collector.query and collector.query.keeping(lambda part: part[0] == "tag")
             for type_name in self._types_declaring(collector.kind.name):
                 own = self._compilation.resources.of_type(type_name)
-                exports = [*(each for each in own if each.exported), *self._offers_of(type_name)]
+                exports: list[Searchable] = [
+                    *(each for each in own if each.exported),
+                    *self._offers_of(type_name),
+                ]
                 if type_name not in collected_types and any(
                     query is None or query.matches(export) for export in exports
                 ):

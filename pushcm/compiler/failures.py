@@ -72,6 +72,6 @@ def from_fault(fault: BaseException, doing: str, location: Location | None) -> P
     message = f"{doing} failed with {type(fault).__name__}: {fault}"
     if plug_ins := [place for place in places if "/lib/pushcm/functions/" in place.file]:
         problem = error("plug-in-failed", message, plug_ins[-1])
-        return reached_from(problem, [Note(f"in {doing}", location)])
+        return reached_from(problem, [Note(f"in {doing}", location)] if location else [])
     notes = [Note("raised in pushcm", places[-1])]
     return error("internal-error", message, location, notes=notes, hint="please report this")

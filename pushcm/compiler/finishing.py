@@ -130,7 +130,9 @@ def _publish(resource: Declared, compilation: Compilation) -> Resource:
     if kind.namevar != "name" and "name" in parameters:
         parameters[kind.namevar] = parameters.pop("name")
         sensitive = [kind.namevar if name == "name" else name for name in sensitive]
-    if parameters.get(kind.namevar) == resource.title and resource.container:
+    if resource.given_title is not resource.title:
+        parameters.setdefault(kind.namevar, resource.title)
+    elif parameters.get(kind.namevar) == resource.title and resource.container:
         del parameters[kind.namevar]
     return Resource(
         type=resource.type,

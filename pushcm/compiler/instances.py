@@ -41,7 +41,7 @@ def evaluate_waiting(compilation: Compilation) -> bool:
                 resource.take_container_tags()
                 outer = enclosing_scope(caller.scope)
                 container = Container(compilation, resource, definition, caller, outer)
-                bind_parameters(container, definition, resource.title)
+                bind_parameters(container, definition, resource.given_title)
                 run_body(container, definition)
             else:
                 compilation.classes.evaluate(resource, caller.scope)
@@ -50,7 +50,7 @@ def evaluate_waiting(compilation: Compilation) -> bool:
     return bool(ready)
 
 
-def bind_parameters(container: Container, definition: Definition, title: str) -> None:
+def bind_parameters(container: Container, definition: Definition, title: Value) -> None:
     resource, scope, signature = container.resource, container.scope, definition.signature
     given = signature.without_undefs(resource.parameters)
     if resource.type == "Class" and signature.names:
@@ -65,12 +65,10 @@ def bind_parameters(container: Container, definition: Definition, title: str) ->
     variables["title"] = title
     variables["module_name"] = definition.module_name
     variables["caller_module_name"] = (container.caller and container.caller.module_name) or ""
-    signature.bind(given, scope, resource)
-    for name, location in signature.locations.items():
-        if name not in given and (value := variables[name]) is not None:
-            resource.parameters[name] = value
-            resource.locations[name] = location
-            resource.set_by[name] = _BY_DEFAULT
+    for name, value in signature.bind(given, scope, resource).items():
+        resource.parameters[name] = value
+        resource.locations[name] = signature.locations[name]
+        resource.set_by[name] = _BY_DEFAULT
     if "tag" in signature.locations:
         resource.tag(variables["tag"], resource.place_of("tag"))
 

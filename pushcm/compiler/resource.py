@@ -71,6 +71,7 @@ class Declared:
         "container",
         "evaluated",
         "exported",
+        "given_title",
         "kind",
         "location",
         "locations",
@@ -85,7 +86,7 @@ class Declared:
     def __init__(
         self,
         kind: ResourceKind,
-        title: str,
+        title: Value,
         container: Container | None,
         location: Location | None,
         parameters: dict[str, Value],
@@ -93,7 +94,9 @@ class Declared:
     ) -> None:
         self.kind = kind
         self.type = kind.name
-        self.title = title
+        #: `create_resources` lets a title such as the Integer 80 through, and `$title` is that.
+        self.given_title = title
+        self.title: str = title if isinstance(title, str) else ruby_to_s(title)
         #: What declared it. Only `Stage[main]` and `Class[main]` have none.
         self.container = container
         self.location = location
@@ -101,7 +104,7 @@ class Declared:
         self.parameters = parameters
         self.locations = locations
         self.set_by: dict[str, SetBy] = {}
-        self.tags: Tags = kind.tags | tags_from(title)
+        self.tags: Tags = kind.tags | (tags_from(title) if title is self.title else {})
         #: Not part of this host's catalog so far. An exported resource starts so too.
         self.virtual = False
         self.exported = False

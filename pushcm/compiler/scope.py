@@ -53,7 +53,9 @@ class Container:
         #: if this is the node or the top.
         self.outer = outer
         self.defaults: dict[str, dict[str, Default]] = {}
-        self.scope = Scope(compilation, self, inherited.scope if inherited else outer, {}, [])
+        self.scope: Scope = Scope(
+            compilation, self, inherited.scope if inherited else outer, {}, []
+        )
 
     @property
     def module_name(self) -> str | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pushcm.compiler.resource import Declared
 from pushcm.compiler.resource_kinds import CLASS
 from pushcm.compiler.scope import RESERVED_VARIABLES, Container
-from pushcm.diagnostics import Location, Note, error
+from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError, error
 from pushcm.language.values import Value, hash_key
 
 if TYPE_CHECKING:
@@ -53,20 +53,23 @@ def populate(compilation: Compilation) -> None:
         "facts": compilation.facts,
         "trusted": _trusted(node),
         "server_facts": server_facts,
+        "environment": compilation.environment,
         "title": "main",
         "name": "main",
         "module_name": "",
     }
     variables["clientcert"] = node.name
-    variables |= compilation.facts
+    variables |= compilation.facts | server_facts
     for name, value in node.classification.variables.items():
-        if name in built_in:
+        if name in built_in and name != "environment":
             origin = node.classification.variable_origin(name)
-            how = "reserved" if name in RESERVED_VARIABLES else "built in"
-            message = f"{origin or 'the host'} cannot set ${name}, which is {how}"
-            raise error("reserved-variable", message, origin and origin.location)
+            message = f"{origin or 'the host'} cannot set ${name}, which is built in"
+            problem = Diagnostic("reserved-variable", message, origin.location if origin else None)
+            if name not in RESERVED_VARIABLES:  # Puppet ignores these three, and refuses the rest.
+                raise PushcmError(problem)
+            compilation.warn(problem)
         variables[name] = _from_data(value)
-    variables |= server_facts | built_in
+    variables |= built_in
 
     settings = Container(
         compilation, Declared(CLASS, "Settings", None, None, {}, {}), None, None, None

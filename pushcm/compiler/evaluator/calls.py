@@ -24,14 +24,14 @@ def _call(node: tree.Call) -> Evaluate:
     arguments_of = build_list(node.arguments)
     if name in ("dig", "get") and len(node.arguments) > 1:
         arguments_of = _watching_facts(arguments_of, name, location)
-    code = node.block and Code(node.block, "the lambda")
+    code = Code(node.block, "the lambda") if node.block else None
     dispatch: Dispatch | None = None
 
     def call(scope: Scope) -> Value:
         nonlocal dispatch
         arguments = arguments_of(scope)
         try:
-            block = code and Lambda(code, scope)
+            block = Lambda(code, scope) if code else None
             if arguments and isinstance(arguments[0], Record) and _is_member(arguments, name):
                 return _call_member(arguments, name, block)
             if dispatch is None:

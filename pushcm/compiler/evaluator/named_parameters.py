@@ -31,6 +31,8 @@ class _Resolved(NamedTuple):
     types: dict[str, Type]
     #: The defaults that are literals of the right type. They need no work for each instance.
     constants: dict[str, Value]
+    #: Those of them that are not undef.
+    set_constants: dict[str, Value]
     #: Each other default, and the later parameters that it mentions.
     computed: list[tuple[str, Evaluate, list[str]]]
 
@@ -94,13 +96,14 @@ class NamedParameters:
                 why = describe_mismatch(types[name], value)
                 raise self._mismatch(name, why, receiver, given=True)
 
-    def bind(self, given: dict[str, Value], scope: Scope, receiver: Receiver) -> None:
-        """Sets the scope's variables to the given values and the defaults, checking each."""
+    def bind(self, given: dict[str, Value], scope: Scope, receiver: Receiver) -> dict[str, Value]:
+        """Checks and sets the scope's variables. Gives the defaults used, but for the undefs."""
         self.check_types(given, scope, receiver)
-        types, constants, computed = self._resolved or self._resolve(scope)
+        types, constants, set_constants, computed = self._resolved or self._resolve(scope)
         variables = scope.variables
         variables |= constants
         variables |= given
+        used = {name: value for name, value in set_constants.items() if name not in given}
         for name, default, later in computed:
             if name not in given:
                 value = self._guarded(name, default, later, scope) if later else default(scope)
@@ -109,6 +112,9 @@ class NamedParameters:
                     why = describe_mismatch(types[name], value)
                     raise self._mismatch(name, why, receiver, given=False)
                 variables[name] = value
+                if value is not None:
+                    used[name] = value
+        return used
 
     def _guarded(self, name: str, default: Evaluate, later: list[str], scope: Scope) -> Value:
         outer = scope.parent
@@ -137,7 +143,8 @@ class NamedParameters:
                 read_early.update(later)
                 computed.append((name, default, later))
             unevaluated.discard(name)
-        resolved = _Resolved(types, constants, computed)
+        set_constants = {name: value for name, value in constants.items() if value is not None}
+        resolved = _Resolved(types, constants, set_constants, computed)
         if all(is_constant(each.type) for each in self._parameters if each.type):
             self._resolved = resolved
         return resolved

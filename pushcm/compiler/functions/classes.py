@@ -41,7 +41,10 @@ def require(*names: Value, context: Context) -> list[ClassType]:
 
 def _include(names: Sequence[Value], context: Context) -> list[Declared]:
     class_names = [_class_name(name) for name in flatten(names)]
-    class_names = [name for name in class_names if name != "settings"]  # It is always there.
+    if "settings" in class_names and not context.compilation.compiler.definitions.host_class(
+        "settings"
+    ):
+        class_names = [name for name in class_names if name != "settings"]  # It is always there.
     return context.compilation.classes.include(class_names, context.scope, context.location)
 
 

@@ -28,8 +28,8 @@ def create_resources(
             got = type_label(attributes)
             raise function_error(f"the attributes of '{key_value(key)}' must be a Hash, not {got}")
         values = spread(shared | attributes, location)
-        for title in map(to_string, flatten([key_value(key)])):
-            if not title:
+        for title in flatten([key_value(key)]):
+            if title is None or title == "":
                 raise function_error("a title cannot be empty")
             places = dict.fromkeys(values, location) if location else {}
             declare(kind, title, scope, location, dict(values), places, virtual, exported)

@@ -72,7 +72,7 @@ class FunctionTable:
         try:
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
         except Exception as fault:
-            raise from_fault(fault, f"loading {name}()", Location(path)) from None
+            raise from_fault(fault, f"loading {name}()", None) from None
         declared = declared_in(module)
         function = declared.get(name) or declared.get(name.rpartition("::")[2])
         if function is None:
