@@ -151,7 +151,7 @@ def _calculate(symbol: str, left: Value, right: Value) -> Value:
         result = _OPERATIONS[symbol](left, right)
     except ZeroDivisionError:
         raise error("arithmetic", "division by 0") from None
-    except OverflowError:
+    except (OverflowError, ValueError):
         result = math.inf
     if isinstance(result, float):
         if math.isinf(result):

@@ -107,10 +107,11 @@ def _equal_items(left: Value, right: Value) -> bool:
             and all(map(_equal_items, left, right))
         )
     if isinstance(left, dict):
+        # As in Puppet, a key that the right side lacks is taken to hold undef.
         return (
             isinstance(right, dict)
-            and left.keys() == right.keys()
-            and all(_equal_items(value, right[key]) for key, value in left.items())
+            and len(left) == len(right)
+            and all(_equal_items(value, right.get(key)) for key, value in left.items())
         )
     if isinstance(left, TimeValue) != isinstance(right, TimeValue):
         return same(_seconds(left), _seconds(right))

@@ -104,7 +104,7 @@ class Key(Rich):
             return list, tuple(map(hash_key, value))
         if isinstance(value, dict):
             return dict, frozenset((key, hash_key(item)) for key, item in value.items())
-        return type(value), value
+        return type(value).__name__, value
 
 
 def hash_key(value: Value) -> Hashable:

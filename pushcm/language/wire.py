@@ -5,6 +5,7 @@ What JSON cannot hold is an object whose `__ptype` names its type.
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Any, Final
 
@@ -40,6 +41,7 @@ def _convert(value: Value, references_as_text: bool) -> Any:
         is_binary = isinstance(value, values.ByteString) or _STRAY_BYTE.search(value)
         return _tagged("Binary", base64(to_bytes(value))) if is_binary else value
     if value is None or isinstance(value, (int, float)):
+        _check_number(value)
         return value
     if isinstance(value, list):
         return [_convert(item, references_as_text) for item in value]
@@ -49,6 +51,13 @@ def _convert(value: Value, references_as_text: bool) -> Any:
             return dict(pairs)
         return _tagged("Hash", [part for pair in pairs for part in pair])
     return (references_as_text and reference_text(value)) or _rich(value)
+
+
+def _check_number(number: float | None) -> None:
+    if isinstance(number, int) and not values.MIN_INTEGER <= number <= values.MAX_INTEGER:
+        raise error("arithmetic", "an Integer of more than 64 bits cannot be in a catalog")
+    if isinstance(number, float) and not math.isfinite(number):
+        raise error("arithmetic", f"the Float {ruby_to_s(number)} cannot be in a catalog")
 
 
 def _tagged(name: str, data: Any) -> dict[str, Any]:

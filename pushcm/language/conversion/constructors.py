@@ -44,16 +44,22 @@ def construct(type_: Type, arguments: list[Value], resolver: TypeResolver | None
         return construct(target.made, [*arguments, *target.extra], resolver)
     while isinstance(target, OptionalType | NotUndefType) and target.inner:
         target = resolved(target.inner)
-    if isinstance(target, ObjectType):
-        made = rich_constructors.record(target, arguments)
-    elif target.name == "Type":
-        made = _type(arguments, resolver)
-    elif target.name in _CONSTRUCTORS:
-        made = _CONSTRUCTORS[target.name](arguments)
-    else:
-        raise error("invalid-conversion", f"a value of type {type_} cannot be made with new")
+    try:
+        made = _make(target, arguments, resolver)
+    except OverflowError:
+        raise error("invalid-conversion", f"the number is too large for {type_!r}.new") from None
     assert_instance(f"the result of {type_!r}.new", type_, made)
     return made
+
+
+def _make(type_: Type, arguments: list[Value], resolver: TypeResolver | None) -> Value:
+    if isinstance(type_, ObjectType):
+        return rich_constructors.record(type_, arguments)
+    if type_.name == "Type":
+        return _type(arguments, resolver)
+    if type_.name not in _CONSTRUCTORS:
+        raise error("invalid-conversion", f"a value of type {type_} cannot be made with new")
+    return _CONSTRUCTORS[type_.name](arguments)
 
 
 def _not_convertible(value: Value, wanted: str) -> PushcmError:

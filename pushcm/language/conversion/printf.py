@@ -10,7 +10,7 @@ from pushcm.diagnostics import PushcmError, error
 from pushcm.language.conversion.text import inspect, ruby_to_s
 from pushcm.language.literals import quote
 from pushcm.language.types import type_label
-from pushcm.language.values import Value, is_number
+from pushcm.language.values import Value, is_integer, is_number
 
 WIDEST: Final = 10_000_000
 
@@ -103,9 +103,12 @@ def format_one(spec: Spec, value: Value) -> str:
     if spec.letter == "c":
         return pad_text(spec._replace(precision=None), _character(value))
     _check_size(spec)
-    if spec.letter in "feEgGaA":
-        return _format_float(spec, value)
-    return _format_integer(spec, _to_integer(value))
+    try:
+        if spec.letter in "feEgGaA":
+            return _format_float(spec, value)
+        return _format_integer(spec, _to_integer(value))
+    except OverflowError:
+        raise bad_format(f"the number is too large for '%{spec.letter}'") from None
 
 
 def _check_size(spec: Spec) -> None:
@@ -135,7 +138,7 @@ def _not_convertible(value: Value, wanted: str) -> PushcmError:
 
 def _to_integer(value: Value) -> int:
     """Ruby's `Integer()`."""
-    if is_number(value) and math.isfinite(value):
+    if is_integer(value) or (isinstance(value, float) and math.isfinite(value)):
         return int(value)
     if isinstance(value, str) and value.isascii():
         # Ruby writes octal as 017, and has 0d for decimal.

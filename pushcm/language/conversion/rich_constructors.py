@@ -132,7 +132,7 @@ def record(type_: ObjectType, arguments: list[Value]) -> values.Record:
         raise error("invalid-conversion", f"{subject} takes at most {len(declared)} arguments")
     else:
         given = {}
-    attributes = {}
+    attributes: dict[str, Value] = {}
     for name, attribute in declared.items():
         if name not in given and not attribute.has_default:
             raise error("invalid-conversion", f"{subject} expects a value for '{name}'")

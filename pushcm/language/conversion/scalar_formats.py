@@ -42,7 +42,7 @@ def format_scalar(spec: Spec, value: Value) -> str:
         whole = spec.letter in "dxXobB"
         value = value.nanoseconds // NANOSECONDS if whole else value.seconds
     if isinstance(value, (int, float)) and spec.letter in _NUMERIC:
-        return format_one(spec, int(value) if spec.letter in "dxXobB" else float(value))
+        return format_one(spec, int(value) if isinstance(value, bool) else value)
     if isinstance(value, values.Binary) and spec.letter == "p":
         return f'Binary("{pad_text(spec, base64(value.data))}")'
     if isinstance(value, values.URI) and spec.letter == "p":

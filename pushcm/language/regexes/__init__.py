@@ -39,7 +39,7 @@ def _compile(pattern: str, needs_extensions: bool) -> re.Pattern[str]:
     try:
         return cast("re.Pattern[str]", regex.compile(pattern, regex.MULTILINE | regex.V1))
     except regex.error as cause:
-        raise InvalidPattern(cause.msg) from None
+        raise InvalidPattern(str(cause)) from None
 
 
 def escape(text: str) -> str:

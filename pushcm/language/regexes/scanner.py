@@ -19,6 +19,9 @@ _SHORTHANDS: Final = {
     "W": r"\x00-/:-@\[-\^`{-\U0010ffff",
 }
 
+# Without the dotted and dotless i, the long s and the Kelvin sign, which fold to ASCII.
+_CASELESS_NON_WORD: Final = r"\x00-/:-@\[-\^`{-\u012f\u0132-\u017e\u0180-\u2129\u212b-\U0010ffff"
+
 # The POSIX classes are Unicode in Ruby.
 _BLANK: Final = r"\t \xa0\u1680\u2000-\u200a\u202f\u205f\u3000"
 _GRAPH: Final = r"[^\p{White_Space}\p{Cc}\p{Cn}\p{Cs}]"
@@ -50,6 +53,8 @@ class Scanner:
         self.position = 0
         #: Whether the translation uses what only the `regex` package has.
         self.needs_extensions = False
+        #: Whether `(?i)` holds for the atom being read.
+        self.ignores_case = False
 
     def peek(self) -> str:
         return self.source[self.position : self.position + 1]
@@ -103,6 +108,8 @@ class Scanner:
 
     def escaped_set(self) -> str | None:
         """The members of the class that follows a backslash, such as `d` or `p{Greek}`, if any."""
+        if self.ignores_case and self.take("W"):
+            return _CASELESS_NON_WORD
         if self.peek() in _SHORTHANDS:
             return _SHORTHANDS[self.next("")]
         found = self.scan(r"([pP])\{(\^?)([^}]*)\}") if self.peek() in ("p", "P") else None

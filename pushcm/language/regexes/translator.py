@@ -77,6 +77,7 @@ class _Translator(Scanner):
     def atom(self, options: frozenset[str]) -> str:
         if self.peek() == "{" and self.interval():
             raise InvalidPattern("target of repeat operator is not specified")
+        self.ignores_case = "i" in options
         character = self.next("")
         match character:
             case "(":
@@ -95,7 +96,7 @@ class _Translator(Scanner):
             case "*" | "+" | "?":
                 raise InvalidPattern("target of repeat operator is not specified")
         # Only `regex` folds one letter to several, as in ß and ss.
-        self.needs_extensions |= "i" in options and not character.isascii()
+        self.needs_extensions |= self.ignores_case and not character.isascii()
         return re.escape(character)
 
     def repeated(self, atom: str, options: frozenset[str]) -> str:
@@ -128,9 +129,7 @@ class _Translator(Scanner):
         if exact:
             return found[0]
         if most and int(least or 0) > int(most):
-            self.needs_extensions = True
-            self.position -= len(lazy)
-            return f"{{{most},{least}}}+"
+            raise InvalidPattern("upper is smaller than lower in repeat range")
         return f"{{{least or 0},{most}}}{lazy}"
 
     def group(self, options: frozenset[str]) -> str:

@@ -106,6 +106,10 @@ class AnyType(Type):
     def covers(self, other: Type, assumed: Assumed) -> bool:
         return True
 
+    def __reduce__(self) -> str:
+        # The name of the one instance, which is compared by identity.
+        return self.name.upper()
+
 
 class UnitType(AnyType):
     """The element type of an empty collection: it fits wherever a type is wanted."""
@@ -120,6 +124,9 @@ class UndefType(Type):
 
     def is_instance(self, value: Value) -> bool:
         return value is None
+
+    def __reduce__(self) -> str:
+        return "UNDEF"
 
 
 class DefaultType(Type):

@@ -235,7 +235,15 @@ class StructType(CollectionType):
         return Type.generalized(self)
 
     def identity(self) -> Hashable:
-        return frozenset(self.members.items())
+        return frozenset((name, member.type) for name, member in self.members.items())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, StructType) or self.identity() != other.identity():
+            return False
+        pairs = ((member, other.members[name]) for name, member in self.members.items())
+        return all(mine == theirs or mine.optional == theirs.optional for mine, theirs in pairs)
+
+    __hash__ = Type.__hash__
 
     def __reduce__(self) -> tuple[type[StructType], tuple[dict[str, Member]]]:
         return StructType, (self.members,)
@@ -273,6 +281,8 @@ class IterableType(WrapperType):
         elements = iterate(value)
         if elements is None or isinstance(value, Binary):
             return False
+        if isinstance(elements, range) and elements:
+            return (self.inner or ANY).accepts(IntegerType(elements[0], elements[-1]))
         return self.inner is None or all(map(self.inner.is_instance, elements))
 
     def covers(self, other: Type, assumed: Assumed) -> bool:

@@ -164,7 +164,7 @@ class ObjectType(Type):
         if isinstance(value, Instance):
             return self.covers(value.type, ())
         if not isinstance(value, Record) or isinstance(value, URI):
-            return False
+            return self is OBJECT and isinstance(value, Type)
         return self.name in ("Object", value.type_name)
 
     def covers(self, other: Type, assumed: Assumed) -> bool:

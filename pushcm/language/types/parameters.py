@@ -46,12 +46,14 @@ def parameterize(
         build = _BUILDERS.get(type(type_))
         if build is None:
             raise _invalid(f"the type {type_.name} takes no parameters")
-        if not parameters:
-            raise _BadParameters("at least one parameter")
-        return build(type_, parameters if build in _UNFLATTENED else flatten(parameters))
+        given = parameters if build in _UNFLATTENED else flatten(parameters)
+        _need(given, "at least one parameter")
+        return build(type_, given)
+    except OverflowError:
+        raise _invalid(f"a limit of {type_.name}[] is too large") from None
     except _BadParameters as wanted:
-        given = ", ".join(map(type_label, parameters)) or "none"
-        raise _invalid(f"{type_.name}[] takes {wanted}, got {given}") from None
+        labels = ", ".join(map(type_label, parameters)) or "none"
+        raise _invalid(f"{type_.name}[] takes {wanted}, got {labels}") from None
 
 
 def _invalid(message: str) -> PushcmError:
@@ -151,15 +153,13 @@ def _boolean(_: Type, parameters: list[Value]) -> Type:
 
 
 def _enum(_: Type, parameters: list[Value]) -> Type:
-    has_flag = bool(parameters) and isinstance(parameters[-1], bool)
+    has_flag = isinstance(parameters[-1], bool)
     strings = parameters[:-1] if has_flag else parameters
     _need(strings and all(isinstance(it, str) for it in strings), "one or more strings")
     return scalars.EnumType(strings, has_flag and parameters[-1])
 
 
 def _regexps(parameter: Value) -> tuple[Regexp, ...]:
-    if isinstance(parameter, Type):
-        parameter = base.resolved(parameter)
     match parameter:
         case Regexp():
             return (parameter,)
@@ -173,7 +173,6 @@ def _regexps(parameter: Value) -> tuple[Regexp, ...]:
 
 
 def _pattern(_: Type, parameters: list[Value]) -> Type:
-    _need(parameters, "regular expressions or strings")
     return scalars.PatternType(regexp for it in parameters for regexp in _regexps(it))
 
 
@@ -205,7 +204,7 @@ def _uri(_: Type, parameters: list[Value]) -> Type:
 def _array(_: Type, parameters: list[Value]) -> Type:
     if len(parameters) == 2 and not isinstance(parameters[0], Type):
         return containers.ArrayType(ANY, _size(parameters))
-    _need(parameters and isinstance(parameters[0], Type), "an element type and a size")
+    _need(isinstance(parameters[0], Type), "an element type and a size")
     return containers.ArrayType(parameters[0], _size(parameters[1:]))
 
 
@@ -267,7 +266,7 @@ def _init(_: Type, parameters: list[Value]) -> Type:
 
 
 def _runtime(_: Type, parameters: list[Value]) -> Type:
-    _need(parameters and isinstance(parameters[0], str), "the names of a runtime and of a class")
+    _need(isinstance(parameters[0], str), "the names of a runtime and of a class")
     return objects.RuntimeType(parameters)
 
 

@@ -1,4 +1,4 @@
-"""Types as data, under the names that Puppet's serialiser gives them, such as `Pcore::ArrayType`."""
+"""Types as data, under the names that a catalog gives them, such as `Pcore::ArrayType`."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ def describe(type_: Type, open_aliases: tuple[str, ...] = ()) -> _Fields:
         # A recursive alias is written by its name alone, where Puppet fails.
         ends = type_.name in open_aliases
         target = None if ends else describe(type_.target, (*open_aliases, type_.name))
-        fields = {"name": type_.name, "type_expr": None, "resolved_type": target}
-        return {TYPE_KEY: PREFIX + "TypeAliasType", **fields}
+        alias = {"name": type_.name, "type_expr": None, "resolved_type": target}
+        return {TYPE_KEY: PREFIX + "TypeAliasType", **alias}
 
     def nested(field: Value) -> Value:
         if isinstance(field, list):
@@ -53,11 +53,12 @@ def _fields(type_: Type) -> _Fields | None:
     """None for a type that is rare enough to be written as its text."""
     match type_:
         case scalars.RangeType():
-            limits = type_.min, type_.max
+            limits = [type_.min, type_.max]
             if isinstance(type_, scalars.TimeType):
-                limits = tuple(it if it is None else type_.value_class(it) for it in limits)
-            given = limits[: 2 if limits[1] is not None else limits[0] is not None]
-            return dict(zip(("from", "to"), given, strict=False))
+                limits = [it if it is None else type_.value_class(it) for it in limits]
+            while limits and limits[-1] is None:
+                limits.pop()
+            return dict(zip(("from", "to"), limits, strict=False))
         case scalars.StringType():
             return _present(size_type_or_value=_size_type(type_) or type_.literal)
         case scalars.EnumType():

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import lru_cache
 
 from pushcm.language.types.base import Assumed, Type, Word
 from pushcm.language.values import Value
 
 
+@lru_cache(maxsize=4096)
 def capitalize_name(name: str) -> str:
     """`apache::vhost` as `Apache::Vhost`."""
     return "::".join([segment.capitalize() for segment in name.removeprefix("::").split("::")])
