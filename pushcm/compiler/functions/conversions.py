@@ -21,8 +21,8 @@ def new(type: Type, *arguments: Value, context: Context, block: Block | None = N
     made = conversion.new(type, list(arguments), context.compilation.compiler.types.find)
     if isinstance(made, Sensitive):
         context.note_secret(made)
-    if isinstance(made, Timestamp) and not arguments:
-        context.world.repeatable = False
+    if isinstance(made, Timestamp):
+        context.world.repeatable &= bool(arguments) and not _names_local_zone(list(arguments))
     return block(made) if block else made
 
 
@@ -48,7 +48,8 @@ def _plain(value: Value) -> Value:
 
 
 @function("Timestamp", "String", "String")
-def strftime(time: Timestamp, format: str, timezone: str | None = None) -> str:
+def strftime(time: Timestamp, format: str, timezone: str | None = None, *, context: Context) -> str:
+    context.world.repeatable &= not _names_local_zone(timezone)
     return conversion.strftime(time, format, timezone)
 
 
@@ -60,3 +61,10 @@ def _format_span(span: Timespan, format: str) -> str:
 @strftime.overload("String", "String")
 def _format_now(format: str, timezone: str | None = None, *, context: Context) -> str:
     return conversion.strftime(Timestamp(context.world.now()), format, timezone)
+
+
+def _names_local_zone(value: Value) -> bool:
+    """The zone `current` is the controller's, which changes with the seasons."""
+    if isinstance(value, list | dict):
+        return any(map(_names_local_zone, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and value.lower() == "current"
