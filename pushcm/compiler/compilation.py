@@ -25,7 +25,6 @@ from pushcm.compiler.scope import Container, Scope
 from pushcm.compiler.secrets import Secrets
 from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError, did_you_mean, error
 from pushcm.language.tree import collector_paused
-from pushcm.secrecy import Redactor
 
 if TYPE_CHECKING:
     from pushcm.compiler.compiler import Compiler
@@ -49,6 +48,7 @@ class Compilation:
         self.secrets = Secrets()
         #: An ordered set.
         self.warnings: dict[Diagnostic, None] = {}
+        self.unknown_reads: set[tuple[str, Location | None]] = set()
         self.resources = ResourceTable(compiler.options.resource_limit)
         #: The containment that `Declared.container` does not imply: of classes, by anything.
         self.class_edges: dict[tuple[Declared, Declared], None] = {}
@@ -93,10 +93,7 @@ class Compilation:
         finally:
             if "ruby" in vars(self):
                 self.ruby.close()
-        if diagnostic.location and diagnostic.excerpt is None:
-            excerpt = self.compiler.definitions.executed_line(diagnostic.location)
-            diagnostic = diagnostic._replace(excerpt=excerpt)
-        raise PushcmError(self.redacted(diagnostic))
+        raise PushcmError(self.presentable(diagnostic))
 
     def _evaluate(self, context: Context) -> Catalog:
         self.compiler.definitions.main_body(context.scope)
@@ -145,10 +142,15 @@ class Compilation:
     def warn(self, warning: Diagnostic) -> None:
         self.warnings[warning] = None
 
-    def redacted(self, diagnostic: Diagnostic) -> Diagnostic:
-        if self.compiler.options.show_secrets or not self.secrets.texts:
+    def presentable(self, diagnostic: Diagnostic) -> Diagnostic:
+        """With its source line if that is in no file, and with secrets hidden."""
+        location = diagnostic.location
+        if location and diagnostic.excerpt is None:
+            excerpt = self.compiler.definitions.executed_line(location)
+            diagnostic = diagnostic._replace(excerpt=excerpt)
+        if self.compiler.options.show_secrets:
             return diagnostic
-        return Redactor(self.secrets.texts).diagnostic(diagnostic)
+        return self.secrets.hidden_in(diagnostic, self.compiler.world)
 
     def check_missing_fact(self, name: str, location: Location | None) -> None:
         if not self.node.facts_complete and name not in self.facts:

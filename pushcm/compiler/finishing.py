@@ -54,7 +54,7 @@ def finish(compilation: Compilation) -> Catalog:
         arrows=compilation.relationships.places,
         includes=compilation.classes.includes,
         secrets=frozenset(compilation.secrets.texts),
-        warnings=[compilation.redacted(warning) for warning in compilation.warnings],
+        warnings=[compilation.presentable(warning) for warning in compilation.warnings],
     )
 
 

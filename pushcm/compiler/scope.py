@@ -168,6 +168,9 @@ class Scope:
     def report_unknown(self, name: str, location: Location | None) -> None:
         """Reading an unknown variable is a warning, or an error if the compile is strict."""
         compilation = self.compilation
+        if (name, location) in compilation.unknown_reads:
+            return
+        compilation.unknown_reads.add((name, location))
         qualifier, _, leaf = name.removeprefix("::").rpartition("::")
         if not qualifier:
             if leaf == "caller_module_name":

@@ -108,3 +108,10 @@ def test_logged_messages_become_warnings_once(tmp_path):
     catalog = compiler_for(tmp_path, code).compile(node())
     assert codes(catalog) == ["logged-notice", "logged-err", "unknown-variable", "logged-notice"]
     assert catalog.warnings[0].message == "a [1]"
+
+
+def test_a_source_line_that_spells_a_secret_is_not_quoted(tmp_path):
+    code = "notify { 'a': message => Sensitive('hunter2'), nope => 1 }"
+    assert "hunter2" not in problem_of(tmp_path, code).render()
+    assert "hunter2" not in problem_of(tmp_path, "", execute=code).render()
+    assert "hunter2" in problem_of(tmp_path, code, show_secrets=True).render()

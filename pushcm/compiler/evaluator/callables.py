@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pushcm.compiler.evaluator.building import Evaluate, build, build_body
+from pushcm.compiler.evaluator.defaults import build_default, variables_in
 from pushcm.compiler.failures import Next
 from pushcm.compiler.scope import Scope, refuse_reserved
 from pushcm.diagnostics import Note, error
@@ -24,7 +25,9 @@ class Code:
         self.names = tuple(parameter.name for parameter in parameters)
         self.captures_rest = bool(parameters) and parameters[-1].captures_rest
         self.required = sum(not (each.default or each.captures_rest) for each in parameters)
-        self._defaults = [each.default and build(each.default) for each in parameters]
+        self._defaults = [
+            _default(each, self.names[index:]) for index, each in enumerate(parameters)
+        ]
         self._types = [(each, build(each.type)) for each in parameters if each.type]
         self._return_type = node.return_type and build(node.return_type)
         self.body = build_body(node.body)
@@ -68,6 +71,11 @@ class Code:
         ):
             message = f"the value that {self.label} returns {describe_mismatch(expected, value)}"
             raise error("type-mismatch", message, self.location)
+
+
+def _default(parameter: tree.Parameter, later: Sequence[str]) -> Evaluate | None:
+    node = parameter.default
+    return build_default(parameter, node, variables_in(node).intersection(later)) if node else None
 
 
 def _type(evaluate: Evaluate, scope: Scope) -> Type:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from pushcm.compiler.evaluator.building import Evaluate, build, descendants, is_constant
+from pushcm.compiler.evaluator.defaults import build_default, variables_in
 from pushcm.compiler.scope import Scope, refuse_reserved
 from pushcm.diagnostics import Location, Note, PushcmError, did_you_mean, error
 from pushcm.language import tree
@@ -33,18 +34,7 @@ class _Resolved(NamedTuple):
     constants: dict[str, Value]
     #: Those of them that are not undef.
     set_constants: dict[str, Value]
-    #: Each other default, and the later parameters that it mentions.
-    computed: list[tuple[str, Evaluate, list[str]]]
-
-
-class _Unevaluated(dict[str, Value]):
-    """Stands behind a scope while a default is computed, to catch a read of a later parameter."""
-
-    def __getitem__(self, name: str) -> Value:
-        owner, location = super().__getitem__(name)
-        message = f"the default of ${owner} reads ${name}, which has no value yet"
-        hint = "a default can read only the parameters before it"
-        raise error("parameter-order", message, location, hint=hint)
+    computed: list[tuple[str, Evaluate]]
 
 
 class NamedParameters:
@@ -104,9 +94,9 @@ class NamedParameters:
         variables |= constants
         variables |= given
         used = {name: value for name, value in set_constants.items() if name not in given}
-        for name, default, later in computed:
+        for name, default in computed:
             if name not in given:
-                value = self._guarded(name, default, later, scope) if later else default(scope)
+                value = default(scope)
                 scope.match = None
                 if name in types and not types[name].is_instance(value):
                     why = describe_mismatch(types[name], value)
@@ -115,14 +105,6 @@ class NamedParameters:
                 if value is not None:
                     used[name] = value
         return used
-
-    def _guarded(self, name: str, default: Evaluate, later: list[str], scope: Scope) -> Value:
-        outer = scope.parent
-        unevaluated = _Unevaluated(dict.fromkeys(later, (name, self.locations[name])))
-        scope.parent = Scope(scope.compilation, scope.container, outer, unevaluated, [])
-        value = default(scope)
-        scope.parent = outer
-        return value
 
     def _resolve(self, scope: Scope) -> _Resolved:
         types = {each.name: build(each.type)(scope) for each in self._parameters if each.type}
@@ -133,15 +115,14 @@ class NamedParameters:
             name, node = parameter.name, parameter.default
             if node is None:
                 continue
-            default = build(node)
             if name not in read_early and _is_plain(node):
-                value = default(scope)
+                value = build(node)(scope)
                 if name not in types or types[name].is_instance(value):
                     constants[name] = value
             if name not in constants:
-                later = sorted(unevaluated & _variables_in(node))
+                later = unevaluated & variables_in(node)
                 read_early.update(later)
-                computed.append((name, default, later))
+                computed.append((name, build_default(parameter, node, later)))
             unevaluated.discard(name)
         set_constants = {name: value for name, value in constants.items() if value is not None}
         resolved = _Resolved(types, constants, set_constants, computed)
@@ -165,7 +146,3 @@ def _is_plain(node: tree.Node) -> bool:
         risky = (tree.TypeName, tree.Regex, tree.Negate)
         return is_constant(node) and not any(isinstance(each, risky) for each in descendants(node))
     return isinstance(node, (tree.Undef, tree.Boolean, tree.Integer, tree.String, tree.Name))
-
-
-def _variables_in(node: tree.Node) -> set[str]:
-    return {each.name for each in descendants(node) if isinstance(each, tree.Variable)}
