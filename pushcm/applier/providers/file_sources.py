@@ -139,8 +139,11 @@ def _open(source: Any, host: Host, follow: bool) -> Source | str:
     path: str = source
     if source.startswith("file:"):
         path = "/" + source.split("/", 3 if source.startswith("file://") else 1)[-1]
+    path = path.rstrip("/") or "/"
     doubt_after_sweeping(host)
-    return LocalSource.at(path.rstrip("/") or "/", host, follow) or path
+    # As in Puppet, a dangling link is not a source, though one within a tree is copied.
+    found = LocalSource.at(path, host, follow)
+    return found if found and host.files.exists(path) else path
 
 
 def verified(content: Content, algorithm: str, digest: str, complaint: str) -> Content:

@@ -173,7 +173,9 @@ class FileState:
             return file_change("ensure", before, kind, self._linker())
         uid, gid = self._new_ids(None)
         if kind == "directory":
-            mode = modes.applied(self.modes[0], 0o755, True) if self.modes else None
+            folder = self.files.stat(os.path.dirname(self.path))
+            usual = 0o755 | (folder.mode & 0o2000 if folder else 0)  # Set-gid is inherited.
+            mode = modes.applied(self.modes[0], usual, True) if self.modes else None
             return file_change("ensure", before, kind, lambda: self._make_directory(uid, gid, mode))
         mode = modes.applied(self.modes[0], 0o644, False) if self.modes else None
         content = self._new_content()
