@@ -8,6 +8,8 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tests.support.debs import hand_in
+
 HERE = Path(__file__).parent
 RECORDS = HERE / "records"
 HOST = "host1"
@@ -21,6 +23,7 @@ class Case:
     topic: str
     systemd: bool = False
     debian_modules: bool = False
+    debs: tuple = ()
     intent: dict = field(default_factory=lambda: {"exit": "2,0", "failed": "0", "skipped": "0"})
     files: dict = field(default_factory=dict)
 
@@ -32,6 +35,8 @@ class Case:
         return site | {path: data for path, data in self.files.items() if path not in scripts}
 
     def set_up(self, host):
+        if self.debs:
+            hand_in(host, self.debs)
         inside(host, "bash", "-ec", f"cd /srv\n{self._script('setup.sh')}")
 
     def state(self, host):
@@ -78,6 +83,8 @@ def parse_case(text, topic):
             case.systemd = True
         elif option == "modules=debian":
             case.debian_modules = True
+        elif key == "debs":
+            case.debs = tuple(value.split(","))
         else:
             assert key in case.intent, f"case {name}: unknown option {option}"
             case.intent[key] = value
