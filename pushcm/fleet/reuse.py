@@ -20,7 +20,6 @@ from typing import NamedTuple
 
 import yaml
 
-import pushcm
 from pushcm.catalog import Catalog
 from pushcm.compiler import Compiler
 from pushcm.compiler.world import Reads
@@ -105,7 +104,7 @@ def _holds_secret(catalog: Catalog) -> bool:
 
 def _code_stamps() -> list[int]:
     """Changes with any edit of pushcm, and whenever a library is installed or upgraded."""
-    package = Path(pushcm.__file__).parent
+    package = Path(__file__).parents[1]
     paths = [str(Path(yaml.__file__).parents[1])]
     for part in _COMPILING_CODE:
         paths += [str(package / part)] if part.endswith(".py") else []
