@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pushcm.cli import catalogs, demo, hosts, init, modules, push
+from pushcm.cli import catalogs, changes, demo, graph, hosts, init, modules, push, questions
 from pushcm.cli.options import with_groups_expanded
 from pushcm.diagnostics import PushcmError
 from pushcm.version import VERSION
@@ -16,6 +16,12 @@ from pushcm.version import VERSION
 COMMANDS: dict[str, Callable[..., None]] = {
     "plan": push.plan,
     "apply": push.apply,
+    "diff": changes.diff,
+    "check": changes.check,
+    "explain": questions.explain,
+    "lookup": questions.lookup,
+    "graph": graph.graph,
+    "query": questions.query,
     "compile": catalogs.compile_catalogs,
     "exports": catalogs.exports,
     "facts": hosts.facts,
@@ -67,6 +73,8 @@ def _pushcm(
     """Run Puppet code on hosts that have only sshd and Python.
 
     To see it work on throwaway hosts: pushcm demo
+
+    Example: pushcm plan all
     """
 
 

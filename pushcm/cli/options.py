@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pushcm.cli.completion import complete_targets
 from pushcm.fleet.options import DEFAULT_CONCURRENCY, DEFAULT_CONNECT_TIMEOUT, Options
 
 if TYPE_CHECKING:
     from pushcm.site import Site
 
 TARGETS_HELP = "all, a group, a host, a glob, or a comma-separated list; ! excludes."
-Targets = Annotated[str, typer.Argument(metavar="TARGETS", help=TARGETS_HELP)]
+Targets = Annotated[
+    str, typer.Argument(metavar="TARGETS", help=TARGETS_HELP, autocompletion=complete_targets)
+]
 
 
 class Format(StrEnum):

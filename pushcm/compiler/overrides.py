@@ -64,8 +64,8 @@ class Overrides:
             )
         if resource.evaluated:
             self._report_late(resource, override)
-        set_by = SetBy("collector" if override.by_collector else "override", override.container)
         for name, value, location, appends in override.settings:
+            set_by = SetBy("collector" if override.by_collector else "override", override.container)
             if name in resource.parameters:
                 # A quirk of Puppet's: a value that is also the resource default changes nothing.
                 default = declarer.defaults_for(resource.type).get(name)
@@ -77,6 +77,8 @@ class Overrides:
                     _check_replaceable(resource, name, override.container, location, is_default)
                 if appends:
                     value = flatten([current, value])
+                earlier = resource.set_by[name].replaced if name in resource.set_by else ()
+                set_by = set_by._replace(replaced=(resource.place_of(name), *earlier))
             resource.set(name, value, location, set_by)
 
     def _report_late(self, resource: Declared, override: Override) -> None:

@@ -37,6 +37,8 @@ class SetBy(NamedTuple):
         "parameter default", "hiera", "resource default", "override", "collector", "container"
     ]
     container: Container | None = None
+    #: Where the values were set that overrides have replaced, latest first.
+    replaced: tuple[Location | None, ...] = ()
 
 
 class PassedReference(ResourceType):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
-from typing import TextIO
+from collections.abc import Callable, Iterable
+from typing import Any, TextIO
 
 from pushcm.catalog import Catalog, Data, Resource
-from pushcm.diagnostics import Diagnostic
+from pushcm.diagnostics import Diagnostic, Location
 from pushcm.fleet.member import Member
 from pushcm.fleet.results import HostResult, ResourceResult
 
@@ -31,10 +31,15 @@ def write_results(hosts: Iterable[HostResult], stream: TextIO) -> None:
 
 
 def write_documents(
-    members: Iterable[Member[dict[str, Data]]], silenced: frozenset[str], stream: TextIO
+    members: Iterable[Member[Any]],
+    silenced: frozenset[str],
+    stream: TextIO,
+    document: Callable[[Any], dict[str, Data]] = dict,
 ) -> None:
-    def encoded(member: Member[dict[str, Data]]) -> str:
-        body = failure_document(member.error) if member.error else member.product()
+    """`document` turns a product into an object, if it is not one already."""
+
+    def encoded(member: Member[Any]) -> str:
+        body = failure_document(member.error) if member.error else document(member.product())
         return json.dumps(body | _warnings(member.result(silenced).warnings))
 
     write_hosts(((member.name, encoded(member)) for member in members), stream)
@@ -86,6 +91,14 @@ def resource_document(resource: Resource) -> Data:
 
 def failure_document(problem: Diagnostic) -> Data:
     return {"error": problem.render()}
+
+
+def problems_document(host: HostResult) -> Data:
+    return (failure_document(host.error) if host.error else {}) | _warnings(host.warnings)
+
+
+def place_document(location: Location | None) -> dict[str, Data]:
+    return {"file": location and location.file, "line": (location and location.line) or None}
 
 
 def result_document(host: HostResult) -> Data:

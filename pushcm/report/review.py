@@ -36,7 +36,7 @@ class Review:
     warnings: list[Shared[Diagnostic]]
 
 
-def review_of(hosts: list[HostResult], *, dry_run: bool) -> Review:
+def review_of(hosts: list[HostResult], *, dry_run: bool, subject: str | None = None) -> Review:
     def wording(status: str) -> str:
         return "would change" if dry_run and status == "changed" else status
 
@@ -46,8 +46,9 @@ def review_of(hosts: list[HostResult], *, dry_run: bool) -> Review:
     tally = Counter(outcome.status for _, outcome in outcomes)
     parts = ", ".join(f"{number} {wording(status)}" for status, number in sorted(tally.items()))
     known_as = identities(hosts)
+    subject = subject or ("Plan for" if dry_run else "Apply to")
     return Review(
-        f"{'Plan for' if dry_run else 'Apply to'} {counted(len(hosts), 'host')}: {parts}.",
+        f"{subject} {counted(len(hosts), 'host')}: {parts}.",
         group_equal(outcomes, tuple),
         group_changes(hosts),
         group_problems(((host.name, host.error) for host in hosts if host.error), known_as),

@@ -17,7 +17,7 @@ from pushcm.language.values import Value, entries
 _FIXED_VARIABLES = ("facts", "trusted", "server_facts")
 _BRACES = re.compile(r"\{([^{}]*)\}")
 # A Puppet server keeps each environment in such a folder. Here, that folder is the site.
-_SERVER_ENVIRONMENT = re.compile(r"/.*/environments/%\{(?:::|server_facts\.)?environment\}/?")
+SERVER_ENVIRONMENT = re.compile(r"/.*/environments/%\{(?:::|server_facts\.)?environment\}/?")
 _LEAVES_FOLDER = re.compile(r"(?:^|/)\.\.(?:/|$)")
 
 
@@ -93,7 +93,7 @@ def _at_path(
 
 def _datadir(config: Config, level: Level, variables: HierarchyVariables) -> str:
     context, beside = variables.context, os.path.dirname(config.file)
-    if on_server := _SERVER_ENVIRONMENT.match(level.datadir):
+    if on_server := SERVER_ENVIRONMENT.match(level.datadir):
         return _join(str(context.site.root), level.datadir[on_server.end() :], variables)
     folder = _join(beside, level.datadir, variables)
     if config.version == 3 and not context.world.is_folder(folder):

@@ -43,6 +43,15 @@ def inline_jinja(
     return _Rendering(context, variables).run(lambda: templates.inline(text))
 
 
+def check_template(compiler: Compiler, path: str) -> None:
+    """Raises `PushcmError` if the file is not a template. It renders nothing."""
+    try:
+        compiler.shared(_Templates).environment.get_template(path)
+    except jinja2.TemplateSyntaxError as failure:
+        place = Location(path, failure.lineno)
+        raise error("template-error", f"bad Jinja: {failure.message}", place) from None
+
+
 class _Templates:
     """Each template is compiled once in a process."""
 

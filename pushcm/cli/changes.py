@@ -1,0 +1,117 @@
+"""`diff` and `check`: what to ask of a change before it is merged."""
+
+import json
+import sys
+from dataclasses import replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pushcm.cli.completion import complete_targets
+from pushcm.cli.offline import UnusedConnectOptions, offline_options
+from pushcm.cli.options import (
+    TARGETS_HELP,
+    CompileOptions,
+    PageFormat,
+    PageFormatOption,
+    SiteOptions,
+    Targets,
+    option,
+)
+from pushcm.diagnostics import PushcmError
+
+if TYPE_CHECKING:
+    from pushcm.fleet.fleet import Fleet
+    from pushcm.insight.check import Checkup
+
+
+class CheckFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SARIF = "sarif"
+
+
+def diff(
+    *,
+    revision: Annotated[str, typer.Argument(metavar="REVISION", help="A commit, branch or tag.")],
+    targets: Targets = "all",
+    site: SiteOptions,
+    compiling: CompileOptions,
+    unused: UnusedConnectOptions,
+    format: PageFormatOption = PageFormat.TEXT,
+    detailed_exitcodes: Annotated[
+        bool, option("--detailed-exitcodes", None, "Exit 2 if a catalog differs.")
+    ] = False,
+) -> None:
+    """Show how the working tree's catalogs differ from a git revision's.
+
+    It connects to no host, and leaves the repository as it is.
+
+    Example: pushcm diff origin/main all
+    """
+    from pushcm.cli.reviews import print_review
+    from pushcm.cli.running import run_on_fleet
+    from pushcm.insight.diff import diff_hosts
+    from pushcm.report.diffs import write_diffs
+    from pushcm.report.review import review_of
+
+    async def work(fleet: "Fleet") -> int:
+        hosts = await diff_hosts(
+            fleet, revision, targets, modulepath=site.modulepath, manifest=site.manifest
+        )
+        fleet.progress.clear()
+        if format is PageFormat.JSON:
+            write_diffs(hosts, sys.stdout)
+        print_review(review_of(hosts, dry_run=False, subject="Catalogs of"), format)
+        if any(host.error for host in hosts):
+            return 1
+        return 2 if detailed_exitcodes and any(host.resources for host in hosts) else 0
+
+    run_on_fleet(site.load(), offline_options(site, compiling, unused), work)
+
+
+def check(
+    *,
+    targets: Annotated[
+        str | None,
+        typer.Argument(metavar="[TARGETS]", help=TARGETS_HELP, autocompletion=complete_targets),
+    ] = None,
+    site: SiteOptions,
+    compiling: CompileOptions,
+    unused: UnusedConnectOptions,
+    format: Annotated[
+        CheckFormat, option("--format", None, "sarif is for a CI system's code scanning.")
+    ] = CheckFormat.TEXT,
+) -> None:
+    """Find errors, traps and unsupported features, without connecting.
+
+    It parses every file, and compiles each host for which it has facts. It exits 1 on an error.
+
+    Example: pushcm check --facts facts/
+    """
+    from pushcm.cli.running import run_on_fleet
+    from pushcm.insight.check import Checkup, Finding, check_site
+
+    async def work(fleet: "Fleet") -> int:
+        checkup = await check_site(fleet, targets)
+        fleet.progress.clear()
+        return _report(checkup, format)
+
+    # A host without facts exports nothing, and that must not fail those that collect.
+    options = replace(offline_options(site, compiling, unused), allow_missing_exports=True)
+    try:
+        run_on_fleet(site.load(), options, work)
+    except PushcmError as failure:
+        raise typer.Exit(_report(Checkup([Finding("error", failure.diagnostic)]), format)) from None
+
+
+def _report(checkup: "Checkup", format: CheckFormat) -> int:
+    from pushcm.report.checkups import checkup_document, checkup_lines, sarif_document
+    from pushcm.report.terminal import show
+
+    if format is not CheckFormat.TEXT:
+        document = sarif_document if format is CheckFormat.SARIF else checkup_document
+        print(json.dumps(document(checkup), indent=2))
+    show(checkup_lines(checkup), sys.stdout if format is CheckFormat.TEXT else sys.stderr)
+    return int(checkup.failed)

@@ -1,0 +1,128 @@
+"""`explain`, `lookup` and `query`: where things come from, and what the fleet holds."""
+
+import sys
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pushcm.cli.offline import UnusedConnectOptions, offline_options
+from pushcm.cli.options import (
+    CompileOptions,
+    Format,
+    FormatOption,
+    SiteOptions,
+    Targets,
+    option,
+)
+
+if TYPE_CHECKING:
+    from pushcm.fleet.fleet import Fleet
+
+
+class Merge(StrEnum):
+    FIRST = "first"
+    UNIQUE = "unique"
+    HASH = "hash"
+    DEEP = "deep"
+
+
+def explain(
+    targets: Targets,
+    ref: Annotated[str, typer.Argument(metavar="REF", help="Such as File[/etc/motd], or a class.")],
+    site: SiteOptions,
+    compiling: CompileOptions,
+    unused: UnusedConnectOptions,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Tell why a host has a resource, with these values, in this order.
+
+    Example: pushcm explain web1 'File[/etc/nginx/nginx.conf]'
+    """
+    from pushcm.cli.running import report_problems, run_on_fleet
+    from pushcm.fleet.jobs import Study
+    from pushcm.insight.explain import explain
+    from pushcm.report.accounts import account_document, account_lines
+    from pushcm.report.json import write_documents
+    from pushcm.report.terminal import show
+
+    async def work(fleet: "Fleet") -> int:
+        members = await fleet.compile(fleet.select(targets), Study(partial(explain, ref=ref)))
+        fleet.progress.clear()
+        if format is Format.JSON:
+            write_documents(members, fleet.site.settings.silence, sys.stdout, account_document)
+        else:
+            for number, member in enumerate(each for each in members if not each.error):
+                show(
+                    [*[[]] * bool(number), *account_lines(member.name, member.product())],
+                    sys.stdout,
+                )
+        return report_problems(fleet, members)
+
+    run_on_fleet(site.load(), offline_options(site, compiling, unused), work)
+
+
+def lookup(
+    targets: Targets,
+    key: Annotated[str, typer.Argument(metavar="KEY", help="Such as ntp::servers, or users.ann.")],
+    site: SiteOptions,
+    compiling: CompileOptions,
+    unused: UnusedConnectOptions,
+    explain: Annotated[bool, option("--explain", None, "Show each level that was tried.")] = False,
+    merge: Annotated[Merge | None, option("--merge", None, "In place of lookup_options.")] = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Print a Hiera key's value and its source, grouping hosts that agree.
+
+    It exits 1 if no host has a value.
+
+    Example: pushcm lookup web ntp::servers --explain
+    """
+    from pushcm.cli.running import report_problems, run_on_fleet
+    from pushcm.insight.lookup import look_up_on
+    from pushcm.report.json import write_documents
+    from pushcm.report.lookups import lookup_document, lookup_lines
+    from pushcm.report.terminal import show
+
+    async def work(fleet: "Fleet") -> int:
+        members = await look_up_on(fleet, fleet.select(targets), key, merge and merge.value)
+        findings = {member.name: member.product() for member in members if not member.error}
+        fleet.progress.clear()
+        if format is Format.JSON:
+            document = partial(lookup_document, explain=explain)
+            write_documents(members, fleet.site.settings.silence, sys.stdout, document)
+        else:
+            show(lookup_lines(findings, explain=explain), sys.stdout)
+        found = any(finding.lookup.found for finding in findings.values())
+        return report_problems(fleet, members) or int(not found)
+
+    run_on_fleet(site.load(), offline_options(site, compiling, unused), work)
+
+
+def query(
+    pql: Annotated[str, typer.Argument(metavar="PQL", help="A query in PuppetDB's language.")],
+    site: SiteOptions,
+    compiling: CompileOptions,
+    unused: UnusedConnectOptions,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Ask about the fleet's facts and resources, as puppetdb_query does.
+
+    Example: pushcm query 'inventory[certname] { facts.os.family = "Debian" }'
+    """
+    from pushcm.cli.running import report_problems, run_on_fleet
+    from pushcm.insight.query import answer_query
+    from pushcm.report.rows import row_lines, write_rows
+    from pushcm.report.terminal import show
+
+    async def work(fleet: "Fleet") -> int:
+        rows, members = await answer_query(fleet, pql)
+        fleet.progress.clear()
+        if format is Format.JSON:
+            write_rows(rows, members, fleet.site.settings.silence, sys.stdout)
+        else:
+            show(row_lines(rows), sys.stdout)
+        return report_problems(fleet, members)
+
+    run_on_fleet(site.load(), offline_options(site, compiling, unused), work)

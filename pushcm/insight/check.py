@@ -1,0 +1,161 @@
+"""All that is wrong with a site, or that stands between it and pushcm, found in one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from pushcm.applier.resource import flatten
+from pushcm.applier.resources.file import File
+from pushcm.catalog import Catalog, Data
+from pushcm.compiler import CompileOptions, Compiler
+from pushcm.compiler.compilation import Compilation
+from pushcm.compiler.hiera import Explanation, Lookups
+from pushcm.diagnostics import Diagnostic, PushcmError
+from pushcm.fleet.fleet import NO_FACTS, Fleet
+from pushcm.fleet.jobs import Study
+from pushcm.fleet.member import Member
+from pushcm.insight.arrangement import Arrangement
+from pushcm.insight.files import SiteFiles
+from pushcm.payload import PayloadOptions, build
+from pushcm.secrecy import Redactor
+
+#: "unsupported" is an error too: valid Puppet that pushcm refuses.
+Level: TypeAlias = Literal["error", "unsupported", "warning", "note"]
+
+_UNSUPPORTED_CODES = ("unsupported", "unsupported-type", "ruby-fact")
+_UNSUPPORTED_WORDS = "pushcm does not implement"
+
+
+class Finding(NamedTuple):
+    level: Level
+    problem: Diagnostic
+    #: None for what is wrong with a file, whichever hosts use it.
+    host: str | None = None
+
+
+@dataclass
+class Checkup:
+    findings: list[Finding] = field(default_factory=list)
+    files: int = 0
+    #: Each host's own names and addresses, as in `HostResult.identity`.
+    hosts: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.level in ("error", "unsupported") for finding in self.findings)
+
+
+class _Verdict(NamedTuple):
+    errors: list[Diagnostic]
+    looked_up: set[str]
+
+
+async def check_site(fleet: Fleet, targets: str | None) -> Checkup:
+    """Without `targets`, every host is checked, and it is no error that there is none."""
+    files = SiteFiles(Compiler(fleet.site, CompileOptions(fleet.options.strict)))
+    files.parse_all()
+    checkup, members = Checkup(files=len(files.parsed)), []
+    try:
+        if targets or fleet.site.inventory.hosts:
+            members = await fleet.compile(fleet.select(targets or "all"), Study(_examine))
+        else:
+            files.notes.append(Diagnostic("no-hosts", "the inventory has no hosts to compile"))
+    except PushcmError as failure:
+        files.errors[failure.diagnostic] = None
+    looked_up: set[str] = set()
+    of_hosts: list[Finding] = []
+    for member in members:
+        verdict = member.product() if member.kept_product else _Verdict([], set())
+        looked_up |= verdict.looked_up
+        result = member.result(frozenset())
+        checkup.hosts[member.name] = result.identity
+        of_hosts += _errors_of(member, verdict)
+        of_hosts += [Finding("warning", warning, member.name) for warning in result.warnings]
+    findings = [
+        *[Finding("warning", warning) for warning in files.stray_keys(looked_up)],
+        *[Finding(_level_of(problem), problem) for problem in files.errors],
+        *[Finding("note", note) for note in files.notes],
+        *of_hosts,
+    ]
+    silenced = fleet.site.settings.silence
+    checkup.findings = [
+        each
+        for each in findings
+        if each.level in ("error", "unsupported") or each.problem.code not in silenced
+    ]
+    return checkup
+
+
+def _errors_of(member: Member[_Verdict], verdict: _Verdict) -> Iterator[Finding]:
+    if member.error and member.error.code == NO_FACTS:
+        message = "there are no facts, so no catalog was compiled"
+        yield Finding("note", member.error._replace(message=message), member.name)
+        return
+    for problem in filter(None, [member.error, *verdict.errors]):
+        yield Finding(_level_of(problem), problem, member.name)
+
+
+def _level_of(problem: Diagnostic) -> Level:
+    is_valid_puppet = problem.code in _UNSUPPORTED_CODES or _UNSUPPORTED_WORDS in problem.message
+    return "unsupported" if is_valid_puppet else "error"
+
+
+def _examine(compilation: Compilation, run: Callable[[], Catalog]) -> _Verdict:
+    lookups: list[Explanation] = []
+    compilation.state(Lookups).recording = lookups
+    catalog = run()
+    compiler = compilation.compiler
+    arranged = Arrangement(catalog, compiler.site)
+    errors = list(_refusals(arranged))
+    arranged.sequence(errors)
+    if not errors:  # The real thing has the last word, but it would tell of only one fault.
+        try:
+            options = PayloadOptions(show_secrets=compiler.options.show_secrets)
+            catalog.warnings += build(catalog, compiler.site, options).warnings
+        except PushcmError as refusal:
+            errors.append(refusal.diagnostic)
+    errors += _missing_sources(arranged)
+    hide = Redactor(() if compiler.options.show_secrets else catalog.secrets).diagnostic
+    return _Verdict(list(map(hide, errors)), {each.key.partition(".")[0] for each in lookups})
+
+
+def _refusals(arranged: Arrangement) -> Iterator[Diagnostic]:
+    """An unsupported feature is told once, at its first use, and without that resource's name."""
+    features = set()
+    for position, refusal in arranged.refusals.items():
+        resource = arranged.resources[position]
+        if _level_of(refusal) == "error":
+            yield refusal
+            continue
+        feature = refusal.message.removeprefix(f"{resource.ref}: ")
+        if refusal.code != "unsupported-type":
+            feature = f"{resource.type.lower()}: {feature}"
+        if feature not in features:
+            features.add(feature)
+            yield refusal._replace(message=feature)
+
+
+def _missing_sources(arranged: Arrangement) -> Iterator[Diagnostic]:
+    """On a host these fail only their own resource, so a payload does not refuse them."""
+    for declaration in arranged.declarations.values():
+        file, source = declaration.resource, declaration.source
+        if not isinstance(file, File) or file["ensure"] == "absent" or "source" not in file:
+            continue
+        for candidates in _choices(flatten(file["source"])):
+            kinds = [
+                each["kind"] if isinstance(each, dict) else "on the host" for each in candidates
+            ]
+            if "refused" in kinds or set(kinds) == {"missing"}:
+                reasons = ", ".join(each["reason"] for each in candidates if isinstance(each, dict))
+                message = f"{source.ref}: no source can be served: {reasons}"
+                yield Diagnostic("missing-source", message, source.location_of("source"))
+
+
+def _choices(sources: list[Data]) -> list[list[Data]]:
+    """Each list of sources of which one must exist. A joined file has one for each fragment."""
+    match sources:
+        case [{"fragments": list(fragments)}]:
+            return fragments
+    return [sources]

@@ -1,0 +1,188 @@
+"""How two outlines of one host differ. A secret of either side is hidden on both."""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from pushcm.applier.files.content import Content
+from pushcm.applier.files.diff import unified_diff
+from pushcm.catalog import Data
+from pushcm.fleet.results import Change, ResourceResult
+from pushcm.insight.outline import Held, Managed, Outline, checksum
+from pushcm.secrecy import REDACTED, Redactor
+
+#: The property of a resource whose only change is its place in the run.
+APPLIED_AFTER = "applied after"
+
+#: These describe nothing on a host, so nothing of them can be left behind.
+_PASSING = frozenset(
+    {"Anchor", "Concat_fragment", "Exec", "Filebucket", "Notify", "Resources", "Schedule", "Tidy"}
+)
+_NOTHING = Managed("", {}, None, set(), ())
+_YES = (True, "true", "yes")
+
+
+class Comparison:
+    def __init__(self, old: Outline, new: Outline, *, show_secrets: bool) -> None:
+        self._old, self._new = old, new
+        self._show_secrets = show_secrets
+        self.redactor = Redactor(() if show_secrets else old.secrets | new.secrets)
+        self._by_identity = {(each.type, each.identity): ref for ref, each in new.resources.items()}
+
+    def results(self) -> list[ResourceResult]:
+        """In the order of the new catalog, and then what was removed."""
+        old, new = self._old.resources, self._new.resources
+        reordering, moves = self._ordering_changes(), self._moves()
+        found = []
+        for ref in dict.fromkeys([*new, *reordering]):
+            before, after = old.get(ref, _NOTHING), new.get(ref, _NOTHING)
+            changes, diff = self._differences(ref, before, after)
+            changes += reordering.get(ref, ())
+            if ref in new and ref not in old:
+                found.append(ResourceResult(ref, "added", tuple(changes), diff))
+            elif changes := changes or moves.get(ref, []):
+                found.append(ResourceResult(ref, "changed", tuple(changes), diff))
+        found += [
+            ResourceResult(ref, "removed", message=self._fate(resource))
+            for ref, resource in old.items()
+            if ref not in new
+        ]
+        for result in found:
+            result.location = new.get(result.ref, _NOTHING).location
+            result.ref = self.redactor.text(result.ref)
+            result.message = result.message and self.redactor.text(result.message)
+        return found
+
+    def _differences(self, ref: str, old: Managed, new: Managed) -> tuple[list[Change], str | None]:
+        hidden = set() if self._show_secrets else old.hidden | new.hidden
+        changes = []
+        for name in new.parameters | old.parameters:
+            before, after = old.parameters.get(name), new.parameters.get(name)
+            # As JSON, since to Python 1, 1.0 and true are all equal.
+            if json.dumps(before, sort_keys=True) != json.dumps(after, sort_keys=True):
+                changes.append(self._change(name, before, after, is_secret=name in hidden))
+        if old.files == new.files:
+            return changes, None
+        texts = [_text(held) for side in (old, new) for held in side.files.items()]
+        if hidden & {"content", "source"} or self.redactor.finds_secret(texts):
+            return [*changes, Change("content", REDACTED if old.files else None, REDACTED)], None
+        changes.append(Change("content", _summary(old.files), _summary(new.files)))
+        path = self.redactor.text(new.identity[0] if new.identity else ref)
+        return changes, "".join(_diffs(path, old.files, new.files)) or None
+
+    def _change(self, name: str, before: Data, after: Data, *, is_secret: bool = False) -> Change:
+        if is_secret or (not self._show_secrets and self.redactor.finds_secret([before, after])):
+            before, after = (None if side is None else REDACTED for side in (before, after))
+        return Change(name, before, after)
+
+    def _ordering_changes(self) -> dict[str, list[Change]]:
+        """Edges that came or went. Another spelling of the same edge is no change."""
+        old, new = self._old, self._new
+        common = old.refs & new.refs
+        sides = defaultdict[tuple[str, str], tuple[list[str], list[str]]](lambda: ([], []))
+        for side, (outline, opposite) in enumerate([(old, new), (new, old)]):
+            for key, (holder, name, other, is_automatic) in outline.links.items():
+                if key in opposite.links or not (holder in common or holder in new.resources):
+                    continue
+                if not is_automatic or {holder, other} <= common:
+                    sides[holder, f"auto{name}" if is_automatic else name][side].append(other)
+        for ref, containers in new.containers.items():
+            if old.containers.get(ref, containers) != containers:
+                sides[ref, "contained by"] = old.containers[ref], containers
+        changes = defaultdict[str, list[Change]](list)
+        for (ref, name), (before, after) in sides.items():
+            changes[ref].append(self._change(name, _few(before), _few(after)))
+        return changes
+
+    def _moves(self) -> dict[str, list[Change]]:
+        """The fewest resources whose moving gives the new order of those on both sides."""
+        common = set(self._old.sequence) & set(self._new.sequence)
+        old, new = ([r for r in side.sequence if r in common] for side in (self._old, self._new))
+        rank = {ref: number for number, ref in enumerate(old)}
+        stayed = _longest_rising([rank[ref] for ref in new])
+        old_previous, new_previous = (
+            dict(zip(side, ["(the start)", *side], strict=False)) for side in (old, new)
+        )
+        return {
+            ref: [self._change(APPLIED_AFTER, old_previous[ref], new_previous[ref])]
+            for ref in new
+            if rank[ref] not in stayed
+        }
+
+    def _fate(self, removed: Managed) -> str | None:
+        if removed.type in _PASSING or removed.parameters.get("ensure") in ("absent", "purged"):
+            return None
+        if successor := self._by_identity.get((removed.type, removed.identity)):
+            return f"it is now managed as {successor}"
+        if purger := self._purger(removed):
+            return f"no longer managed: {purger} may purge it"
+        return "no longer managed: it stays on the host, unless you declare it absent"
+
+    def _purger(self, removed: Managed) -> str | None:
+        candidates: list[tuple[str, tuple[str, ...]]] = [("Resources", (removed.type.lower(),))]
+        if removed.type == "File":
+            folders = PurePosixPath(removed.identity[0]).parents
+            candidates = [("File", (str(folder),)) for folder in folders]
+        for ref in filter(None, map(self._by_identity.get, candidates)):
+            parameters = self._new.resources[ref].parameters
+            reaches = removed.type != "File" or parameters.get("recurse") in _YES
+            if reaches and parameters.get("purge") in _YES:
+                return ref
+        return None
+
+
+def _few(refs: list[str]) -> Data:
+    return refs[0] if len(refs) == 1 else refs or None
+
+
+def _text(entry: tuple[str, Held]) -> list[str]:
+    path, held = entry
+    return [path, held if isinstance(held, str) else held.decode(errors="surrogateescape")]
+
+
+def _summary(files: dict[str, Held]) -> str | None:
+    if len(files) > 1:
+        return f"a directory, {checksum(ascii(sorted(files.items())).encode())}"
+    held = files.get("")
+    return checksum(held) if isinstance(held, bytes) else held
+
+
+def _diffs(root: str, old: dict[str, Held], new: dict[str, Held]) -> Iterator[str]:
+    """One file's unified diff, or for a folder each file's hunks under its name."""
+    for path in sorted(old | new):
+        before, after = old.get(path), new.get(path)
+        if before == after:
+            continue
+        if isinstance(before, str) or isinstance(after, str):
+            words = [
+                _summary({"": held}) if held is not None else "(none)" for held in (before, after)
+            ]
+            yield f"@@ {path}: {words[0]} -> {words[1]}\n" if path else ""
+        elif after is None and not path:
+            continue  # The content is no longer managed, which is not to say that it is emptied.
+        else:
+            diff = unified_diff(
+                root, *(None if e is None else Content.of(e) for e in (before, after))
+            )
+            hunks = diff.split("\n", 2)[2] if diff.startswith("--- ") else diff
+            how = " (added)" if before is None else " (removed)" if after is None else ""
+            yield f"@@ {path}{how}\n{hunks}" if path else diff
+
+
+def _longest_rising(numbers: list[int]) -> set[int]:
+    """A longest increasing subsequence, by patience sorting."""
+    tails: list[int] = []
+    previous: dict[int, int | None] = {}
+    for number in numbers:
+        pile = bisect(tails, number)
+        previous[number] = tails[pile - 1] if pile else None
+        tails[pile : pile + 1] = [number]
+    found, last = set(), tails[-1] if tails else None
+    while last is not None:
+        found.add(last)
+        last = previous[last]
+    return found

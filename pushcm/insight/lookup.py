@@ -1,0 +1,104 @@
+"""A Hiera key's value for one host, as its manifests would find it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from pushcm.catalog import Catalog, Data
+from pushcm.compiler import NoFleet, hiera
+from pushcm.compiler.compilation import Compilation
+from pushcm.compiler.context import Context
+from pushcm.compiler.scope import Scope
+from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError
+from pushcm.fleet.fleet import Fleet
+from pushcm.fleet.jobs import Study
+from pushcm.fleet.member import Member
+from pushcm.language.values import Value
+from pushcm.language.wire import to_wire
+from pushcm.secrecy import REDACTED, Redactor
+from pushcm.site import Host
+
+
+class Finding(NamedTuple):
+    #: Its values are in wire form, with secrets hidden.
+    lookup: hiera.Explanation
+    warnings: list[Diagnostic]
+
+    @property
+    def sources(self) -> list[Location]:
+        """Each place that gave a part of the value, from the highest level down."""
+        steps = (step for step in self.lookup.steps if step.outcome == "found")
+        return [step.location or Location(step.source) for step in steps]
+
+
+async def look_up_on(
+    fleet: Fleet, hosts: list[Host], key: str, merge: str | None
+) -> list[Member[Finding]]:
+    members = await fleet.compile(hosts, Study(partial(_look_up, key=key, merge=merge)))
+    for member in members:
+        member.remarks += [] if member.error else member.product().warnings
+    return members
+
+
+def _look_up(
+    compilation: Compilation, _: Callable[[], Catalog], *, key: str, merge: str | None
+) -> Finding:
+    """Compiles first: manifests set variables that a hierarchy reads, and mark values Sensitive."""
+    compilation.fleet = NoFleet()  # So that one host's lookup does not wait for all the others.
+    warnings = []
+    try:
+        compilation.run()
+    except PushcmError as failure:
+        message = (
+            "the catalog does not compile, so a variable that the hierarchy reads may be unset"
+        )
+        cause = Note(failure.diagnostic.message, failure.diagnostic.location)
+        warnings.append(Diagnostic("partial-scope", message, notes=(cause,)))
+    class_name, _, parameter = key.rpartition("::")
+    if origin := compilation.node.classification.parameter_origin(class_name, parameter):
+        message = f"{origin} sets this parameter, so the class does not ask Hiera for it"
+        warnings.append(Diagnostic("hiera-outranked", message, origin.location, excerpt=""))
+    context = Context(_scope_for(compilation, class_name), None)
+    lookup = compilation.attempt(
+        lambda _: _presented(hiera.explain(context, key, merge), compilation)
+    )
+    return Finding(lookup, warnings)
+
+
+def _scope_for(compilation: Compilation, class_name: str) -> Scope:
+    """The class that the key is for, else the node, else the top."""
+    if container := compilation.classes.containers.get(class_name):
+        return container.scope
+    containers = (resource.container for resource in compilation.resources)
+    nodes = [each for each in containers if each and each.resource.type == "Node"]
+    return nodes[-1].scope if nodes else compilation.top
+
+
+def _presented(lookup: hiera.Explanation, compilation: Compilation) -> hiera.Explanation:
+    compilation.secrets.note_sensitive(lookup.value)
+    redactor = Redactor(compilation.secrets.texts)
+    reveal = compilation.compiler.options.show_secrets
+    # What a secret outranks or knocks out is likely to be another host's secret.
+    is_secret = not reveal and redactor.finds_secret(to_wire(lookup.value))
+
+    def shown(value: Value) -> Data:
+        return to_wire(value) if reveal else _hidden(to_wire(value), redactor)
+
+    steps = tuple(
+        step._replace(
+            value=REDACTED if is_secret and step.outcome == "found" else shown(step.value)
+        )
+        for step in lookup.steps
+    )
+    return lookup._replace(value=shown(lookup.value), steps=steps)
+
+
+def _hidden(value: Data, redactor: Redactor) -> Data:
+    """Each text that holds a secret is hidden whole. The arrays and hashes around it stay."""
+    if isinstance(value, list):
+        return [_hidden(item, redactor) for item in value]
+    if isinstance(value, dict) and "__ptype" not in value:
+        return {redactor.text(key): _hidden(item, redactor) for key, item in value.items()}
+    return REDACTED if redactor.finds_secret(value) else value

@@ -1,0 +1,176 @@
+"""What a catalog would have a host do, in a form that can be compared with another's."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pushcm.applier.files.diff import MAX_BYTES
+from pushcm.applier.resource import flatten
+from pushcm.applier.resources.file import File
+from pushcm.catalog import Catalog, Data, Resource
+from pushcm.diagnostics import Location
+from pushcm.insight.arrangement import Arrangement
+from pushcm.insight.revision import renamed
+from pushcm.payload.graph import RELATIONSHIPS, Relationship
+from pushcm.payload.sources import Sources
+from pushcm.site import Site
+
+#: A file's bytes, or else words for what is there, such as "a directory".
+Held = bytes | str
+
+
+@dataclass(slots=True)
+class Managed:
+    """A native resource."""
+
+    type: str
+    #: Without the relationships, which are compared as edges, and without what `files` has.
+    parameters: dict[str, Data]
+    location: Location | None
+    hidden: set[str]
+    #: What it stands for on the host, whatever its title.
+    identity: tuple[str, ...]
+    #: What a file's `content` or `source` comes to, by the path below it. Its own is "".
+    files: dict[str, Held] = field(default_factory=dict)
+
+
+class Link(NamedTuple):
+    """A relationship, as the resource that declares it would spell it."""
+
+    holder: str
+    metaparameter: str
+    other: str
+    is_automatic: bool
+
+
+@dataclass(slots=True)
+class Outline:
+    """The empty one is that of a host that one side does not have. Secrets are in the clear."""
+
+    resources: dict[str, Managed] = field(default_factory=dict)
+    #: Of classes and defined types too.
+    refs: set[str] = field(default_factory=set)
+    #: By what comes first, what comes second, and whether that is refreshed.
+    links: dict[tuple[str, str, bool], Link] = field(default_factory=dict)
+    #: The stage and the classes that contain each class.
+    containers: dict[str, list[str]] = field(default_factory=dict)
+    sequence: list[str] = field(default_factory=list)
+    secrets: frozenset[str] = frozenset()
+
+
+def outline_of(catalog: Catalog, site: Site, *, renames: dict[str, str]) -> Outline:
+    """`renames` takes the scratch folder out of all text."""
+    arranged = Arrangement(catalog, site)
+    refs = [renamed(resource.ref, renames) for resource in arranged.resources]
+    outline = Outline(refs=set(refs), secrets=catalog.secrets)
+    fragments = {each.ref: each for each in catalog.resources if each.type == "Concat_fragment"}
+    for position, resource in enumerate(arranged.resources):
+        if resource.type == "Class":
+            containers = arranged.containers[position]
+            outline.containers[refs[position]] = sorted(refs[each] for each in containers)
+        elif resource.kind == "native":
+            managed = _managed(fragments.get(resource.ref, resource), position, arranged)
+            managed.parameters = _renamed(managed.parameters, renames)
+            managed.files = _renamed(managed.files, renames)
+            outline.resources[refs[position]] = managed
+    for each in arranged.graph.relationships.values():
+        refreshes = arranged.graph.successors[arranged.graph.end[each.first]][each.second]
+        outline.links[refs[each.first], refs[each.second], refreshes] = _link(each, refreshes, refs)
+    outline.sequence = [refs[position] for position in arranged.sequence(catalog.warnings)]
+    return outline
+
+
+def _link(relationship: Relationship, refreshes: bool, refs: list[str]) -> Link:
+    reason = relationship.reason.removeprefix("auto") or "before"
+    holder_is_first = RELATIONSHIPS[reason][0]
+    name = next(name for name, how in RELATIONSHIPS.items() if how == (holder_is_first, refreshes))
+    first, second = refs[relationship.first], refs[relationship.second]
+    holder, other = (first, second) if holder_is_first else (second, first)
+    return Link(holder, name, other, relationship.reason.startswith("auto"))
+
+
+def _managed(resource: Resource, position: int, arranged: Arrangement) -> Managed:
+    parameters = {
+        name: value for name, value in resource.parameters.items() if name not in RELATIONSHIPS
+    }
+    hidden = arranged.secret_parameters(position) | set(resource.sensitive_parameters)
+    declaration = arranged.declarations.get(position)
+    identity = declaration.resource.identity if declaration else (resource.title,)
+    managed = Managed(resource.type, parameters, resource.location, hidden, identity)
+    if resource.type != "File":
+        return managed
+    content = parameters.get("content")
+    if isinstance(content, str):
+        managed.files[""] = parameters.pop("content").encode(errors="surrogateescape")
+    elif isinstance(content, dict) and content.get("__ptype") == "Binary":
+        managed.files[""] = base64.b64decode(parameters.pop("content")["__pvalue"])
+    elif declaration and isinstance(declaration.resource, File):
+        # Of several sources of one folder, the first that has a file gives it.
+        for node in reversed(_nodes(flatten(declaration.resource["source"]))):
+            managed.files |= _files(node, "", arranged.sources)
+        if isinstance(parameters.get("source"), dict):  # Concat's fragments, which `files` has.
+            del parameters["source"]
+    return managed
+
+
+def _nodes(sources: list[Data]) -> list[Data]:
+    """The sources that the controller serves, and the missing ones only if no other is left."""
+    present = [each for each in sources if not isinstance(each, dict) or each["kind"] != "missing"]
+    return [each for each in present or sources[:1] if isinstance(each, dict)]
+
+
+def _files(node: Data, path: str, sources: Sources) -> Iterator[tuple[str, Held]]:
+    match node:
+        case {"kind": "directory"}:
+            yield path, "a directory"
+            for name, inner in node["entries"].items():
+                yield from _files(inner, f"{path}/{name}".removeprefix("/"), sources)
+        case {"kind": "link"}:
+            yield path, f"a link to {node['target']}"
+        case {"kind": "missing" | "refused"}:
+            yield path, f"a {node['kind']} source"
+        case {"fragments": fragments}:
+            yield path, b"".join(map(_fragment, fragments))
+        case {"size": size, "sha256": digest} if size > MAX_BYTES:
+            yield path, f"{{sha256}}{digest}"
+        case {"sha256": digest}:
+            yield path, sources.blobs[digest].read_bytes()
+        case _:
+            yield path, _inline(node)
+
+
+def _fragment(candidates: list[Data]) -> bytes:
+    """What only the host can read stands as a line that names it."""
+    match candidates:
+        case [{"text": str()} | {"base64": str()} as node]:
+            return _inline(node)
+    named = [
+        each if isinstance(each, str) else checksum(ascii(each).encode()) for each in candidates
+    ]
+    return f"(known only on the host: {', '.join(named)})\n".encode(errors="replace")
+
+
+def _inline(node: Data) -> bytes:
+    text: str = node.get("text", "")
+    return base64.b64decode(node["base64"]) if "base64" in node else text.encode(errors="replace")
+
+
+def checksum(data: bytes) -> str:
+    return f"{{sha256}}{hashlib.sha256(data).hexdigest()}"
+
+
+def _renamed(value: Data, renames: dict[str, str]) -> Data:
+    if not renames:
+        return value
+    if isinstance(value, dict):
+        return {_renamed(key, renames): _renamed(item, renames) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_renamed(item, renames) for item in value]
+    if isinstance(value, bytes):
+        text = renamed(value.decode(errors="surrogateescape"), renames)
+        return text.encode(errors="surrogateescape")
+    return renamed(value, renames) if isinstance(value, str) else value

@@ -1,0 +1,194 @@
+"""The site as a git revision has it, in a scratch folder. The repository is only read.
+
+The scratch folder stands for `/`: the revision is at the repository's own path below it, and all
+around that are links to the real files. So `../modules` leads where it does from the working tree,
+and a scratch path becomes the real one by losing its prefix.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pushcm.diagnostics import Diagnostic, Location, PushcmError, error
+from pushcm.site import Site, load_site
+
+GIT_SECONDS = 600
+#: Each of these would have git run a program, write in the repository or leave files out.
+_SETTINGS = ("hooksPath=/dev/null", "fsmonitor=false", "splitIndex=false", "sparseCheckout=false")
+_SUBMODULE_MODE = "160000"
+
+
+class Revision:
+    def __init__(self, name: str, working: Site, scratch: Path) -> None:
+        self.name = name
+        self._working = working
+        self._index = scratch / "index"
+        self._mirror = scratch / "root"
+        self._root = working.root.resolve()
+        self._top = Path(self._git(self._root, "rev-parse", "--show-toplevel").removesuffix("\n"))
+        #: What the comparison cannot show.
+        self.warnings: list[Diagnostic] = []
+
+    def load(self, modulepath: str | None, manifest: Path | None) -> Site:
+        """As `load_site`. Paths into the repository, however they are given, lead to the copy."""
+        self._copy()
+        root, manifest = self._moved(self._root), manifest and self._moved(manifest)
+        site = load_site(root, modulepath=modulepath, manifest=manifest)
+        folders = [self._moved(folder) for folder in site.modulepath]
+        site = load_site(root, modulepath=folders, manifest=manifest)
+        mounts = {name: self._moved(folder) for name, folder in site.settings.mounts.items()}
+        config = site.settings.hiera_config and self._moved(site.settings.hiera_config)
+        return replace(site, settings=replace(site.settings, mounts=mounts, hiera_config=config))
+
+    @property
+    def renames(self) -> dict[str, str]:
+        """Each prefix of a scratch path with the real one, to be replaced in this order."""
+        return {str(self._moved(self._root)): str(self._working.root), str(self._mirror): ""}
+
+    def told(self, problem: Diagnostic) -> Diagnostic:
+        """The problem as one of this revision's, in words that outlast the scratch folder."""
+
+        def text(words: str) -> str:
+            return renamed(words, self.renames)
+
+        def place(location: Location | None) -> Location | None:
+            return location and location._replace(file=text(location.file))
+
+        notes, stack = (
+            tuple(note._make((text(note.message), place(note.location))) for note in found)
+            for found in (problem.notes, problem.stack)
+        )
+        message, hint = f"at {self.name}: {text(problem.message)}", problem.hint
+        # The working tree's line of that number is not the one at fault, so none is quoted.
+        return Diagnostic(
+            problem.code, message, place(problem.location), hint and text(hint), notes, stack, ""
+        )
+
+    def _moved(self, path: Path) -> Path:
+        real = path.expanduser().resolve()
+        if path.is_relative_to(self._mirror) or not real.is_relative_to(self._top):
+            return path
+        return self._mirror / real.relative_to("/")
+
+    def _copy(self) -> None:
+        tree = self._moved(self._top)
+        tree.mkdir(parents=True)
+        self._git(self._top, "read-tree", self._commit(), own_index=True)
+        self._git(self._top, "checkout-index", "--all", f"--prefix={tree}/", own_index=True)
+        self._link_surroundings()
+        for path in [*self._submodules(), *self._untracked_inputs()]:
+            self._borrow(path, tree / path.relative_to(self._top))
+        if not self._moved(self._root).is_dir():
+            raise error("no-site", f"the folder {self._working.root} does not exist")
+        old, new = self._moved(self._root) / "Puppetfile", self._root / "Puppetfile"
+        if old.is_file() and new.is_file() and old.read_bytes() != new.read_bytes():
+            self._warn_not_compared("the Puppetfile", Location(str(new)))
+
+    def _commit(self) -> str:
+        # Two steps, as a suffix would become part of a pattern such as `:/fix typo`.
+        verify = ("rev-parse", "--verify", "--quiet", "--end-of-options")
+        try:
+            found = self._git(self._top, *verify, self.name).strip()
+            return self._git(self._top, *verify, f"{found}^{{commit}}").strip()
+        except PushcmError:
+            hint = "name one commit, branch or tag; a shallow clone may need `git fetch` first"
+            raise error("unknown-revision", "git knows no such revision", hint=hint) from None
+
+    def _link_surroundings(self) -> None:
+        for folder in self._top.parents:
+            with suppress(PermissionError):
+                for entry in folder.iterdir():
+                    if not self._top.is_relative_to(entry):
+                        (self._mirror / entry.relative_to("/")).symlink_to(entry)
+
+    def _submodules(self) -> Iterator[Path]:
+        for entry in self._git(self._top, "ls-files", "--stage", "-z", own_index=True).split("\0"):
+            if entry.startswith(_SUBMODULE_MODE):
+                details, _, name = entry.partition("\t")
+                folder = self._top / name
+                now = (folder / ".git").exists() and self._git(folder, "rev-parse", "HEAD").strip()
+                if now != details.split()[1]:
+                    self._warn_not_compared(f"the submodule {name}", None)
+                if now:
+                    (self._moved(self._top) / name).rmdir()
+                    yield folder
+
+    def _untracked_inputs(self) -> Iterator[Path]:
+        """What git ignores, and clones within the working tree, which it lists with a slash."""
+        how = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
+        listed = self._git(self._top, "status", *how, "--ignored=matching", "--untracked-files=all")
+        for entry in listed.split("\0"):
+            if entry.startswith("!! ") or (entry.startswith("?? ") and entry.endswith("/")):
+                path = Path(entry[3:])
+                if self._working.state_folder.name not in path.parts:
+                    yield self._top / path
+
+    def _borrow(self, path: Path, copy: Path) -> None:
+        """Gives the revision what it lacks of the working tree's `path`."""
+        if copy.parent.resolve() != copy.parent or copy.is_symlink():
+            return  # Through a link, the copy would be made outside the scratch folder.
+        if not copy.exists() and not (path.is_dir() and self._root.is_relative_to(path)):
+            with suppress(FileExistsError, NotADirectoryError):  # The revision has a file there.
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                self._bring(path, copy)
+        elif copy.is_dir() and path.is_dir() and not (copy / "manifests/init.pp").exists():
+            for inner in path.iterdir():
+                self._borrow(inner, copy / inner.name)
+
+    def _bring(self, path: Path, copy: Path) -> None:
+        """A link will do, except where `source` or the main manifest would not follow one."""
+        site = self._working
+        walked = [*site.settings.mounts.values(), site.root / "manifests"]
+        walked += [module / "files" for module in site.modules.values()]
+        if not any(path.is_relative_to(folder.resolve()) for folder in walked):
+            copy.symlink_to(path)
+        elif path.is_dir() and not path.is_symlink():
+            shutil.copytree(path, copy, symlinks=True)
+        else:
+            shutil.copy2(path, copy, follow_symlinks=False)
+
+    def _warn_not_compared(self, what: str, location: Location | None) -> None:
+        message = f"{what} differs from {self.name}, but both sides use the modules installed now"
+        self.warnings.append(Diagnostic("modules-not-compared", message, location))
+
+    def _git(self, folder: Path, *arguments: str, own_index: bool = False) -> str:
+        settings = [word for setting in _SETTINGS for word in ("-c", f"core.{setting}")]
+        # A hook is given these for its own repository, relative to its own folder.
+        hooks_own = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+        variables = {name: value for name, value in os.environ.items() if name not in hooks_own}
+        variables["GIT_OPTIONAL_LOCKS"] = "0"
+        if own_index:
+            variables["GIT_INDEX_FILE"] = str(self._index)
+        try:
+            done = subprocess.run(
+                ["git", *settings, *arguments],
+                cwd=folder,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=GIT_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired) as problem:
+            raise error("git", f"diff needs git, which cannot run: {problem}") from None
+        if done.returncode:
+            raise error("git", f"git failed in {folder}: {os.fsdecode(done.stderr).strip()}")
+        return os.fsdecode(done.stdout)
+
+
+@contextmanager
+def scratch_revision(name: str, working: Site) -> Iterator[Revision]:
+    with TemporaryDirectory(prefix="pushcm-diff-") as scratch:
+        yield Revision(name, working, Path(scratch).resolve())
+
+
+def renamed(text: str, renames: dict[str, str]) -> str:
+    for old, new in renames.items():
+        text = text.replace(old, new)
+    return text

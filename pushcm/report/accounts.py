@@ -1,0 +1,106 @@
+"""Why a resource is in a catalog, as text and as JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from pushcm.catalog import Data
+from pushcm.diagnostics import Location, Note
+from pushcm.insight.explain import Account, Link, Neighbour, Setting
+from pushcm.report.json import place_document
+from pushcm.report.terminal import Line, Styled
+from pushcm.report.wording import brief
+
+VALUE_WIDTH = 48
+#: A class with more defaults than this has them counted, not listed.
+DEFAULTS_SHOWN = 6
+
+
+def account_lines(host: str, account: Account) -> Iterator[Line]:
+    own, *outer = account.path
+    yield [Styled(brief(own.ref), "bold"), f" on {host}"]
+    yield [f"  {own.how}", _at(own.location)]
+    yield from _details(own, own.parameters, 2)
+    if outer:
+        yield from ([], [Styled("It is here because of", "bold")])
+    for link in outer:
+        yield ["  ", Styled(brief(link.ref), "cyan"), f" {link.how}", _at(link.location)]
+        defaults = [each for each in link.parameters if each.set_by == "parameter default"]
+        folded = defaults if len(defaults) > DEFAULTS_SHOWN else []
+        yield from _details(link, [each for each in link.parameters if each not in folded], 6)
+        if folded:
+            yield [Styled(f"      and {len(folded)} defaults, which --format json lists", "dim")]
+    if account.parts:
+        yield from ([], [Styled("It is made of", "bold")])
+        yield from ([f"  {brief(part.message)}", _at(part.location)] for part in account.parts)
+    yield from _neighbours("It comes after", account.comes_after, "refreshes it")
+    yield from _neighbours("It comes before", account.comes_before, "is refreshed")
+    if account.position:
+        yield from ([], [f"It is {brief(account.position)}."])
+
+
+def _details(link: Link, settings: list[Setting], depth: int) -> Iterator[Line]:
+    indent = " " * depth
+    yield from ([indent, note.message, _at(note.location)] for note in link.notes)
+    values = [_shortened(setting.value) for setting in settings]
+    name_width = max((len(setting.name) for setting in settings), default=0)
+    value_width = max(map(len, values), default=0)
+    for (name, _, set_by, location, notes), value in zip(settings, values, strict=True):
+        assignment = f"{indent}{name:{name_width}} => {value:{value_width}}  "
+        yield [assignment, Styled(set_by, "yellow"), _at(location)]
+        yield from ([" " * len(assignment), note.message, _at(note.location)] for note in notes)
+
+
+def _neighbours(heading: str, neighbours: list[Neighbour], refresh: str) -> Iterator[Line]:
+    if neighbours:
+        yield from ([], [Styled(heading, "bold")])
+    for ref, reason, refreshes, location, through in neighbours:
+        why = f"{reason} of {brief(through)}" if through else reason
+        yield [
+            f"  {brief(ref)}",
+            f", which {refresh}" * refreshes,
+            "  ",
+            Styled(why, "yellow"),
+            _at(location),
+        ]
+
+
+def _shortened(value: Data) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= VALUE_WIDTH else f"{text[: VALUE_WIDTH - 3]}..."
+
+
+def _at(location: Location | None) -> Styled:
+    return Styled(f"  {location}" if location else "", "dim")
+
+
+def account_document(account: Account) -> dict[str, Data]:
+    own, *outer = map(_link_document, account.path)
+    return own | {
+        "path": outer,
+        "exported_by": account.exported_by,
+        "parts": [{"ref": part.message} | place_document(part.location) for part in account.parts],
+        "comes_after": list(map(_neighbour_document, account.comes_after)),
+        "comes_before": list(map(_neighbour_document, account.comes_before)),
+        "position": account.position,
+    }
+
+
+def _link_document(link: Link) -> dict[str, Data]:
+    parameters = {
+        name: {"value": value, "set_by": set_by} | place_document(location) | _notes(notes)
+        for name, value, set_by, location, notes in link.parameters
+    }
+    document = {"ref": link.ref, "how": link.how} | place_document(link.location)
+    return document | {"parameters": parameters} | _notes(link.notes)
+
+
+def _neighbour_document(neighbour: Neighbour) -> dict[str, Data]:
+    fields = neighbour._asdict()
+    return place_document(fields.pop("location")) | fields
+
+
+def _notes(notes: list[Note]) -> dict[str, Data]:
+    listed = [{"message": note.message} | place_document(note.location) for note in notes]
+    return {"notes": listed} if listed else {}

@@ -1,0 +1,128 @@
+"""What `check` found, as text, JSON and SARIF. Each problem is told once, with all its hosts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from pushcm.catalog import Data
+from pushcm.diagnostics import Diagnostic, Location, printable
+from pushcm.insight.check import Checkup, Level
+from pushcm.report.groups import group_equal, group_problems
+from pushcm.report.json import place_document
+from pushcm.report.terminal import Line, Styled, indented
+from pushcm.report.wording import counted, host_list
+from pushcm.version import VERSION
+
+#: In the order of printing, so that the worst is nearest to the summary.
+_STYLES: dict[Level, str] = {
+    "note": "bold cyan",
+    "warning": "bold yellow",
+    "unsupported": "bold magenta",
+    "error": "bold red",
+}
+
+
+class _Item(NamedTuple):
+    level: Level
+    problem: Diagnostic
+    hosts: list[str]
+
+
+def _items(checkup: Checkup) -> Iterator[_Item]:
+    for level in _STYLES:
+        found = [
+            (each.host or "", each.problem) for each in checkup.findings if each.level == level
+        ]
+        if level == "unsupported":  # One feature, wherever each host first meets it.
+            groups = group_equal(found, lambda problem: problem.message)
+        else:
+            groups = group_problems([each for each in found if each[0]], checkup.hosts)
+            of_hosts = {group.item[:3] for group in groups}
+            of_files = [each for each in found if not each[0] and each[1][:3] not in of_hosts]
+            groups = group_equal(of_files, Diagnostic.one_line) + groups
+        yield from (_Item(level, each.item, list(filter(None, each.hosts))) for each in groups)
+
+
+def checkup_lines(checkup: Checkup) -> Iterator[Line]:
+    items = list(_items(checkup))
+    for level, problem, hosts in items:
+        word = " blocks " if level == "unsupported" else " on "
+        where: Line = [word, Styled(host_list(hosts), "bold")] if hosts else []
+        yield [Styled(f"{level}[{problem.code}]", _STYLES[level]), *where]
+        yield from (*indented(problem.render(), 2), [])
+    tally = Counter(item.level for item in items)
+    checked = sum(status != "skipped" for status in _statuses(checkup).values())
+    counts = [counted(tally["error"], "error"), counted(tally["warning"], "warning")]
+    if tally["unsupported"]:
+        counts.insert(1, counted(tally["unsupported"], "unsupported feature"))
+    subject = f"{counted(checkup.files, 'file')} and {counted(checked, 'host')}"
+    yield [Styled(f"Checked {subject}: {', '.join(counts)}.", "bold")]
+
+
+def _statuses(checkup: Checkup) -> dict[str, str]:
+    outcomes = {"note": "skipped", "error": "failed", "unsupported": "failed"}
+    return dict.fromkeys(checkup.hosts, "passed") | {
+        each.host: outcomes[each.level]
+        for each in checkup.findings
+        if each.host and each.level in outcomes
+    }
+
+
+def checkup_document(checkup: Checkup) -> Data:
+    hosts: dict[str, Data] = {
+        name: {"status": status} for name, status in _statuses(checkup).items()
+    }
+    for level, problem, name in checkup.findings:
+        if name and level in ("warning", "note"):
+            warning = {"code": problem.code, "message": problem.one_line()}
+            hosts[name].setdefault("warnings", []).append(warning)
+        elif name:
+            hosts[name]["error"] = "\n".join(
+                filter(None, [hosts[name].get("error"), problem.render()])
+            )
+    findings = [
+        {"level": level, "code": problem.code, "message": problem.one_line(), "hosts": names}
+        | place_document(problem.location)
+        for level, problem, names in _items(checkup)
+    ]
+    return {"hosts": hosts, "findings": findings, "files": checkup.files}
+
+
+def sarif_document(checkup: Checkup) -> Data:
+    """SARIF 2.1.0. Paths are relative to the current folder, which in CI is the repository's."""
+    results = [_sarif_result(item) for item in _items(checkup)]
+    rules = [{"id": code} for code in sorted({result["ruleId"] for result in results})]
+    driver = {"name": "pushcm", "version": VERSION, "rules": rules}
+    return {"version": "2.1.0", "runs": [{"tool": {"driver": driver}, "results": results}]}
+
+
+def _sarif_result(item: _Item) -> Data:
+    level, problem, hosts = item
+    text = problem._replace(location=None).one_line() + (
+        f"; on {host_list(hosts)}" if hosts else ""
+    )
+    return {
+        "ruleId": problem.code,
+        "level": "error" if level == "unsupported" else level,
+        "message": {"text": _sarif_text(text)},
+        "locations": [_sarif_location(problem.location)] if problem.location else [],
+    }
+
+
+def _sarif_text(text: str) -> str:
+    """In a SARIF message, `{0}` is a placeholder and `[text](target)` is a link."""
+    return printable(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")
+
+
+def _sarif_location(location: Location) -> Data:
+    path = Path(str(Location(location.file)))
+    uri = path.as_uri() if path.is_absolute() else quote(bytes(path))
+    region = {"startLine": location.line, "startColumn": location.column}
+    physical: dict[str, Data] = {"artifactLocation": {"uri": uri}}
+    if location.line:
+        physical["region"] = {name: number for name, number in region.items() if number}
+    return {"physicalLocation": physical}
