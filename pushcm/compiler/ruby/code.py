@@ -31,7 +31,7 @@ class RubyCode:
         libraries = [os.path.join(root, "lib") for root in roots]
         self._environment = libraries[0]
         self._libraries = [library for library in libraries if world.is_folder(library)]
-        self.process = RubyProcess(self._libraries)
+        self.process = RubyProcess(os.fspath(roots[0]), self._libraries)
         self._type_reader = TypeReader(self.process, cache, world)
         self._types: dict[str, RubyType | None] = {}
         self._facts: dict[str, Location] | None = None

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError
 
+#: The file that `shim/templates.rb` names for the text of an `inline_template`.
+_INLINE = "(inline template)"
+
 
 class Failure(NamedTuple):
     message: str
@@ -19,15 +22,18 @@ class Failure(NamedTuple):
 
     @property
     def location(self) -> Location | None:
-        return Location(*self.place) if self.place else None
+        return Location(*self.place) if self.place and self.place[0] != _INLINE else None
 
     def as_error(self, subject: str, file: Location, caller: Location | None) -> PushcmError:
         """`file` is the one that Ruby was asked to run, and `caller` is the place that asked."""
         here = self.location or file
+        if self.place and self.place[0] == _INLINE:
+            subject = f"line {self.place[1]} of the inline template"
         if self.blames_caller and caller:
-            location, notes = caller, [Note("raised here", here)] if self.place else []
+            location, notes = caller, [Note("raised here", here)]
         else:
             location, notes = here, [Note("called from here", caller)] if caller else []
+        notes = [note for note in notes if note.location != location]
         named = self.message.startswith(subject.removesuffix("()"))
         message = self.message if named else f"{subject}: {self.message}"
         return PushcmError(Diagnostic("ruby-error", message, location, self.hint, tuple(notes)))

@@ -27,8 +27,8 @@ _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circ
 class RubyProcess:
     """Started on first need, and again after a failure or in a forked worker."""
 
-    def __init__(self, libraries: Sequence[str]) -> None:
-        self._libraries = list(libraries)
+    def __init__(self, site: str, libraries: Sequence[str]) -> None:
+        self._arguments = [site, *libraries]
         self._connection: _Connection | None = None
         self._in_host = False
         #: What the last host's child loaded, for its parent to load before the next fork.
@@ -65,7 +65,7 @@ class RubyProcess:
     def _begin_host(self, needed_by: Location) -> None:
         if self._connection is None or not self._connection.is_ours:
             self.stop()
-            self._connection = _Connection(self._libraries, needed_by)
+            self._connection = _Connection(self._arguments, needed_by)
         self._exchange(["begin", self._worth_keeping], needed_by)
         self._in_host = True
 
@@ -82,7 +82,7 @@ class RubyProcess:
 
 
 class _Connection:
-    def __init__(self, libraries: list[str], needed_by: Location) -> None:
+    def __init__(self, arguments: list[str], needed_by: Location) -> None:
         import socket
         import subprocess
 
@@ -93,7 +93,7 @@ class _Connection:
         try:
             # Nothing is written to its input: it ends itself when that closes.
             self._child = subprocess.Popen(
-                command + libraries,
+                command + arguments,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

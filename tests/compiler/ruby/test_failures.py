@@ -32,6 +32,12 @@ def test_in_a_template(tmp_path, third_line, words):
     assert words in text
 
 
+def test_in_an_inline_template(tmp_path):
+    problem = refusal(compiler_for(tmp_path, '\n\n$x = inline_template("a\\n<%= 1 / 0 %>")'))
+    assert str(problem.location).endswith("site.pp:3")
+    assert problem.message == "line 2 of the inline template: divided by 0"
+
+
 def test_a_fault_in_a_function_is_placed_there(tmp_path):
     problem = refusal(compiler_for(tmp_path, "m::f()", function_file("f", "nil.size")))
     assert str(problem.location).endswith("f.rb:3")

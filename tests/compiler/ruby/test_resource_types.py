@@ -58,6 +58,18 @@ def test_a_broken_type_names_its_line(module):
         attributes(module)
 
 
+def test_a_type_of_the_resource_api(module):
+    (module / "lib/puppet/type/thing.rb").write_text(r"""require 'puppet/resource_api'
+        Puppet::ResourceApi.register_type(
+          name: 'thing',
+          title_patterns: [{ pattern: /^(?<key>\w+)@(?<file>.+)$/ }],
+          attributes: { key: { behaviour: :namevar }, file: { behaviour: :namevar }, value: {} }
+        )""")
+    thing = RubyCode([module.parent, module], None, World()).resource_type("thing")
+    assert (thing.attributes, thing.namevars) == ({"key", "file", "value"}, ("key", "file"))
+    assert thing.parse_title("a@/b") == {"key": "a", "file": "/b"}
+
+
 def test_reading_a_type_leaves_nothing_in_the_host(tmp_path):
     files = {
         "modules/m/lib/puppet/type/t.rb": "$seen = 1; Puppet::Type.newtype(:t) { newparam(:name) }"
@@ -67,8 +79,8 @@ def test_reading_a_type_leaves_nothing_in_the_host(tmp_path):
 
 
 @pytest.mark.skipif(not has_debian_modules(), reason="Debian's Puppet modules are not installed")
-def test_every_debian_type_loads():
-    code = RubyCode(["/nonexistent", *sorted(DEBIAN_MODULES.iterdir())], None, World())
+def test_every_debian_type_loads(tmp_path):
+    code = RubyCode([tmp_path, *sorted(DEBIAN_MODULES.iterdir())], None, World())
     for path in DEBIAN_MODULES.glob("*/lib/puppet/type/*.rb"):
         found = code.resource_type(path.stem)
         assert found.namevars and set(found.namevars) <= found.attributes, path

@@ -48,7 +48,7 @@ module Pushcm
         lines = [error.message, *lines] if error.is_a?(SyntaxError)
         places = lines.lazy.map { |line| line.scrub.match(/\A(.+?):(\d+)(:|\z)/) }
         found = places.find { |at| at && (Loading.site_file?(at[1]) || Templates.file?(at[1])) }
-        [found[1], found[2].to_i] if found && found[1] != Templates::INLINE
+        [found[1], found[2].to_i] if found
       end
 
       def hint(error)

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Usage: ruby main.rb SOCKET_FD LIBRARY...
+# Usage: ruby main.rb SOCKET_FD SITE LIBRARY...
 #
 # This process runs none of the site's code. It forks a child for each host, and between hosts
 # loads what the last child needed, so that the next one starts with it.
@@ -10,6 +10,7 @@ require 'json'
 module Pushcm
   SHIM = __dir__
   SOCKET = IO.for_fd(Integer(ARGV.shift), 'r+b')
+  SITE = ARGV.shift
   # The `lib` folders of the environment and of the modules.
   LIBRARIES = ARGV.shift(ARGV.size).freeze
   LIFELINE = $stdin.dup
@@ -23,6 +24,8 @@ end
 
 module Pushcm
   def self.main
+    # A relative path means the same file wherever pushcm was started.
+    Dir.chdir(SITE)
     SOCKET.sync = true
     SOCKET.close_on_exec = true
     $stdin.reopen(File::NULL)
@@ -52,10 +55,20 @@ module Pushcm
   end
 
   def self.serve_host
+    postpone_garbage_collection
     $LOAD_PATH.concat(LIBRARIES)
     Wire.write(['ready'])
     Conversation.serve_until(['end'])
     Wire.write(Loading.worth_keeping)
+  end
+
+  # Most hosts are done before it resumes, and it would take half of their time.
+  def self.postpone_garbage_collection
+    GC.disable
+    Thread.new do
+      sleep 0.5
+      GC.enable
+    end
   end
 end
 

@@ -73,6 +73,7 @@ module Puppet::Parser
     end
 
     def call_function(name, arguments, &block)
+      arguments = [*arguments]
       if name == 'versioncmp' && arguments.size == 2 && arguments.all?(String)
         return Puppet::Util::Package.versioncmp(*arguments)
       end
