@@ -23,7 +23,10 @@ class Location(NamedTuple):
     column: int = 0
 
     def __str__(self) -> str:
-        file = self.file.removeprefix(os.getcwd() + os.sep)
+        try:
+            file = self.file.removeprefix(os.getcwd() + os.sep)
+        except OSError:  # The current folder was deleted.
+            file = self.file
         return f"{file}:{self.line}" if self.line else file
 
 
@@ -68,11 +71,16 @@ class Diagnostic(NamedTuple):
             lines.append(f"  hint: {self.hint}")
         return printable("\n".join(lines))
 
+    def source_line(self) -> str:
+        if self.excerpt is not None or not self.location or not self.location.line:
+            return self.excerpt or ""
+        return _source_line(self.location.file, self.location.line)
+
     def _quoted_source(self) -> list[str]:
         if not self.location or not self.location.line:
             return []
-        file, number, column = self.location
-        source = _source_line(file, number) if self.excerpt is None else self.excerpt
+        _, number, column = self.location
+        source = self.source_line()
         if not source.strip():
             return []
         start = max(0, column - EXCERPT_WIDTH)
@@ -107,6 +115,27 @@ def error(
     return PushcmError(Diagnostic(code, message, location, hint, tuple(notes)))
 
 
+def as_error(failure: Exception) -> PushcmError:
+    """Any exception as an error to show, so that an unforeseen one fails only its own host."""
+    if isinstance(failure, PushcmError):
+        return failure
+    if isinstance(failure, MemoryError):
+        hint = "does a value grow without end? compile_memory in pushcm.yaml limits a compile"
+        return error("limit", "this needs more memory than is allowed", hint=hint)
+    if isinstance(failure, RecursionError):
+        return error("limit", "a value is nested too deeply")
+    if isinstance(failure, OSError) and failure.strerror:
+        return error(
+            "system", ": ".join(map(str, filter(None, [failure.filename, failure.strerror])))
+        )
+    from traceback import extract_tb
+
+    innermost = extract_tb(failure.__traceback__)[-1:]
+    notes = [Note("raised", Location(frame.filename, frame.lineno or 0)) for frame in innermost]
+    message = f"pushcm failed with {type(failure).__name__}: {str(failure)[:1000]}"
+    return error("internal-error", message, notes=notes, hint="please report this")
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     """A hint that names the nearest of `known`, if one is near."""
     from difflib import get_close_matches
@@ -121,6 +150,8 @@ def printable(text: str) -> str:
 
 
 def _source_line(file: str, number: int) -> str:
+    if not os.path.isfile(file):  # A pipe cannot be read twice.
+        return ""
     try:
         lines = Path(file).read_bytes().decode("utf-8-sig", "replace").split("\n")
     except OSError:

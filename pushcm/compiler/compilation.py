@@ -22,7 +22,7 @@ from pushcm.compiler.resource import Declared, Key, Tags
 from pushcm.compiler.resource_kinds import CLASS, STAGE
 from pushcm.compiler.resource_table import ResourceTable
 from pushcm.compiler.scope import Container, Scope
-from pushcm.compiler.secrets import Secrets
+from pushcm.compiler.secrets import Secrets, without_sensitive_literal
 from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError, did_you_mean, error
 from pushcm.language.tree import collector_paused
 
@@ -93,7 +93,9 @@ class Compilation:
         finally:
             if "ruby" in vars(self):
                 self.ruby.close()
-        raise PushcmError(self.presentable(diagnostic))
+        diagnostic = self.presentable(diagnostic)
+        shown = self.compiler.options.show_secrets
+        raise PushcmError(diagnostic if shown else without_sensitive_literal(diagnostic))
 
     def _evaluate(self, context: Context) -> Catalog:
         self.compiler.definitions.main_body(context.scope)
@@ -150,7 +152,7 @@ class Compilation:
             diagnostic = diagnostic._replace(excerpt=excerpt)
         if self.compiler.options.show_secrets:
             return diagnostic
-        return self.secrets.hidden_in(diagnostic, self.compiler.world)
+        return self.secrets.redactor.diagnostic(diagnostic)
 
     def check_missing_fact(self, name: str, location: Location | None) -> None:
         if not self.node.facts_complete and name not in self.facts:

@@ -82,15 +82,15 @@ class Context:
 
     def variable(self, name: str) -> Value:
         """`$name`, `$::name` or `$some::class::name`, as the caller sees it, or else KeyError."""
-        return self.scope.find(name)
+        return self.compilation.secrets.watch(self.scope.find(name))
 
     def variable_or_undef(self, name: str) -> Value:
         """As a manifest reads it: an unknown one is undef and a warning, or an error if strict."""
-        return self.scope.read(name, self.location)
+        return self.compilation.secrets.watch(self.scope.read(name, self.location))
 
     def variables(self) -> dict[str, Value]:
         """All that the caller can read without a qualifier."""
-        return self.scope.visible()
+        return self.compilation.secrets.watch(self.scope.visible())
 
     def own_variables(self) -> dict[str, Value]:
         """Those of the calling class or defined type, and of the lambdas that the call is in."""
@@ -98,7 +98,7 @@ class Context:
         for scope in self.scope.chain():
             if scope.container is self.scope.container:
                 found = scope.variables | found
-        return found
+        return self.compilation.secrets.watch(found)
 
     def replace_variable(self, name: str, value: Value) -> None:
         """Stands for a change in place, which Ruby can make. A parameter's resource sees it too."""
@@ -135,7 +135,7 @@ class Context:
     def call(self, name: str, *arguments: Value, block: Block | None = None) -> Any:
         """Calls any function, as if from the caller's place."""
         dispatch = self.compilation.compiler.functions.get(name)
-        return dispatch(self.scope, self.location, arguments, block)
+        return self.compilation.secrets.watch(dispatch(self.scope, self.location, arguments, block))
 
     def has_function(self, name: str) -> bool:
         return self.compilation.compiler.functions.find(name) is not None

@@ -1,16 +1,38 @@
-"""The secrets that one compile has met."""
+"""The secrets that one compile has met, and what functions and templates make of them."""
 
 from __future__ import annotations
 
-from pushcm.compiler.world import World
+import re
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
 from pushcm.diagnostics import Diagnostic
 from pushcm.language.values import Binary, Deferred, Sensitive, Value, is_number
-from pushcm.secrecy import Redactor
+from pushcm.secrecy import SHORTEST_FRAGMENT, Redactor
+
+#: Their results come from the site's data, whatever default or scope they are given.
+_LOOKUPS = frozenset({"lookup", "hiera", "hiera_array", "hiera_hash", "getvar"})
+#: Results that tell nothing of a secret, and that would hide half a catalog if taken for one.
+_PLAIN_RESULTS = frozenset(
+    {"true", "false", "present", "absent", "root", "string", "Sensitive [value redacted]"}
+)
+_SENSITIVE_LITERAL = re.compile(r"""Sensitive(\.new)?\(\s*['"]""")
+
+_Value = TypeVar("_Value")
 
 
 class Secrets:
     def __init__(self) -> None:
         self.texts: set[str] = set()
+        #: What the calls in progress have read besides their arguments, as a template does.
+        self.read: list[Value] = []
+        self._redactor, self._redactor_size = Redactor(()), 0
+
+    @property
+    def redactor(self) -> Redactor:
+        if self._redactor_size != len(self.texts):
+            self._redactor, self._redactor_size = Redactor(self.texts), len(self.texts)
+        return self._redactor
 
     def note(self, value: Value) -> None:
         """Remembers each string and number in the value. A hash's keys are taken to be public."""
@@ -35,15 +57,37 @@ class Secrets:
         elif isinstance(value, Deferred):
             self.note_sensitive(value.arguments)
 
-    def hidden_in(self, diagnostic: Diagnostic, world: World) -> Diagnostic:
-        """A source line that spells out a secret, or one line of one, is not quoted at all."""
-        if not self.texts:
-            return diagnostic
-        line, location = diagnostic.excerpt, diagnostic.location
-        if line is None and location and location.line and world.is_file(location.file):
-            lines = world.read_bytes(location.file).decode(errors="replace").split("\n")
-            line = "".join(lines[location.line - 1 : location.line])
-        pieces = (piece.strip() for text in self.texts for piece in text.splitlines())
-        if line and any(piece and piece in line for piece in pieces):
-            diagnostic = diagnostic._replace(excerpt="")
-        return Redactor(self.texts).diagnostic(diagnostic)
+    def watch(self, value: _Value) -> _Value:
+        """Records that the function being called has read the value."""
+        if self.texts:
+            self.read.append(value)
+        return value
+
+    def follow(self, function: str, inputs: Sequence[Value], result: Value) -> None:
+        """Text that a function makes from a secret is one too, as when it encodes or splits it."""
+        made = {text for text in _strings(result) if len(text) >= SHORTEST_FRAGMENT}
+        if not made or function in _LOOKUPS:
+            return
+        given = set(_strings(list(inputs)))
+        made -= given | _PLAIN_RESULTS
+        if made and self.redactor.finds_secret(whole := "\0".join(sorted(given))):
+            public = self.redactor.text(whole)
+            self.texts.update(text for text in made if text not in public)
+
+
+def without_sensitive_literal(failure: Diagnostic) -> Diagnostic:
+    """A compile may fail before it reaches a secret on the line that is quoted."""
+    spelt_out = _SENSITIVE_LITERAL.search(failure.source_line())
+    return failure._replace(excerpt="") if spelt_out else failure
+
+
+def _strings(value: Value) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (list, dict)):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _strings(item)
+    elif isinstance(value, Sensitive):
+        yield from _strings(value.value)
+    elif isinstance(value, Binary):
+        yield value.data.decode(errors="surrogateescape")

@@ -98,7 +98,8 @@ class Answers:
             warning = diagnostic_from(pair, self.redactor)
             message = f"{ref}: {self._message(warning.message, label)}"
             self._spend(len(message) + RESULT_COST)
-            self._result.warnings.append(Diagnostic(warning.code, message, label.location))
+            placed = Diagnostic(warning.code, message, label.location)
+            self._result.warnings.append(self.redactor.diagnostic(placed))
         return ResourceResult(
             ref,
             cast(ResourceStatus, fields["status"]),

@@ -3,6 +3,7 @@
 The folder on disk is inside a site, so a checkout could bring entries of its own. A pickle can run
 code, and even an honest tree could differ from the manifest that was reviewed. So an entry is
 signed, with its source, by a key in the user's private folder, and is loaded only if that holds.
+It is also encrypted under both, as a manifest may spell out a secret.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from typing import Any, TypeVar
 from pushcm.diagnostics import Location, error
 from pushcm.language import user_cache
 from pushcm.language.tree import Node, Program, Template, collector_paused
+from pushcm.reading import read_bytes
 
 MAX_FILE_BYTES = 16 * 2**20
 
@@ -72,21 +74,23 @@ class ParseCache:
         return tree
 
     def _load_or_parse(self, parse: Callable[[str, str], _Tree], file: str) -> _Tree:
-        source = _read(file)
+        source = read_bytes(file, MAX_FILE_BYTES)
         if self._folder is None or self._key is None:
             return parse(_decode(source, file, parse is _template), file)
         # One entry for each file, so that edits do not make the folder grow.
         name = hashlib.sha256(os.fsencode(f"{parse.__name__} {file}")).hexdigest()[:32]
         key = hmac.digest(self._key, name.encode() + source, "sha256")
         entry = user_cache.load(self._folder / name)
-        signature, pickled = entry[:_SIGNATURE_BYTES], entry[_SIGNATURE_BYTES:]
+        signature = entry[:_SIGNATURE_BYTES]
+        pickled = _masked(entry[_SIGNATURE_BYTES:], key + signature)
         if hmac.compare_digest(signature, hmac.digest(key, pickled, "sha256")):
             tree: _Tree = pickle.loads(pickled)
             return tree
         tree = parse(_decode(source, file, parse is _template), file)
         with suppress(RecursionError):  # a very deep tree is parsed each time
             pickled = pickle.dumps(tree, pickle.HIGHEST_PROTOCOL)
-            user_cache.store(self._folder / name, hmac.digest(key, pickled, "sha256") + pickled)
+            signature = hmac.digest(key, pickled, "sha256")
+            user_cache.store(self._folder / name, signature + _masked(pickled, key + signature))
         return tree
 
     @cached_property
@@ -101,17 +105,10 @@ class ParseCache:
         return hmac.digest(secret, version, "sha256")
 
 
-def _read(file: str) -> bytes:
-    try:
-        with open(file, "rb") as stream:
-            source = stream.read(min(os.fstat(stream.fileno()).st_size, MAX_FILE_BYTES) + 1)
-    except OSError as failure:
-        message = f"cannot read this file: {failure.strerror}"
-        raise error("unreadable-file", message, Location(file)) from None
-    if len(source) > MAX_FILE_BYTES:
-        message = f"this file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
-        raise error("limit", message, Location(file))
-    return source
+def _masked(data: bytes, seed: bytes) -> bytes:
+    """Encrypts or decrypts, with SHAKE as the key stream: a cipher library is slow to import."""
+    stream = hashlib.shake_128(seed).digest(len(data))
+    return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))
 
 
 def _decode(source: bytes, file: str, is_template: bool) -> str:

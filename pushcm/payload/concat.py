@@ -15,6 +15,7 @@ from pushcm.catalog import Catalog, Data, Edge, Resource
 from pushcm.diagnostics import Diagnostic, PushcmError, error
 from pushcm.payload.deferred import holds_call, unwrapped
 from pushcm.payload.sources import Refused, Sources, is_served, packed
+from pushcm.secrecy import Redactor
 
 #: The bytes of a fragment, or else the sources among which the host must look for it.
 Part = bytes | list[Data]
@@ -34,6 +35,7 @@ def join_fragments(catalog: Catalog, sources: Sources) -> Catalog:
 class _Joiner:
     def __init__(self, catalog: Catalog, sources: Sources) -> None:
         self._catalog, self._sources = catalog, sources
+        self._redactor = Redactor(catalog.secrets)
         self._fragments = {each.title: each for each in self._all("Concat_fragment")}
         self._unused = dict(self._fragments)
         self._titles: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -80,7 +82,7 @@ class _Joiner:
         if concat["ensure"] == "present" and (fragments or concat["create_empty_file"]):
             parameters.update(self._content(target, concat, fragments), ensure="file")
         sensitive = list(target.sensitive_parameters)
-        if any(each.sensitive_parameters for each in fragments):
+        if any(map(self._redactor.secret_parameters, fragments)):
             sensitive += [name for name in ("content", "source") if name in parameters]
         return replace(
             target,

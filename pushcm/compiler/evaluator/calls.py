@@ -30,6 +30,8 @@ def _call(node: tree.Call) -> Evaluate:
     def call(scope: Scope) -> Value:
         nonlocal dispatch
         arguments = arguments_of(scope)
+        secrets = scope.compilation.secrets
+        earlier_reads = len(secrets.read)
         try:
             block = Lambda(code, scope) if code else None
             if arguments and isinstance(arguments[0], Record) and _is_member(arguments, name):
@@ -43,8 +45,12 @@ def _call(node: tree.Call) -> Evaluate:
             raise reached_from(problem, [Note(f"in {name}(), called", location)]) from None
         except FAULTS as fault:
             raise from_fault(fault, f"{name}()", location) from None
+        if secrets.texts:
+            if not code:  # What a lambda does with a secret is followed call by call.
+                secrets.follow(name, [*arguments, *secrets.read[earlier_reads:]], value)
+            del secrets.read[earlier_reads:]
         if type(value) is Sensitive or type(value) is Deferred:
-            scope.compilation.secrets.note_sensitive(value)
+            secrets.note_sensitive(value)
         return value
 
     return call
