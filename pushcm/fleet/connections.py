@@ -28,6 +28,7 @@ class Connections:
     ) -> None:
         self._stopping = stopping
         self._site = site
+        self._code = options.execute or ""
         self._progress = progress
         self._connector = Connector(
             options.ssh_config, options.connect_timeout, options.ask, options.sudo_password
@@ -43,6 +44,8 @@ class Connections:
                 raise Stopped
             session = self._parked.pop(host.name, None)
             if session is None or session.closed:
+                if session:  # It died while it waited.
+                    session.abort()
                 self._progress.enter(host.name, "connecting")
                 session = await self.open(host)
             try:
@@ -69,7 +72,7 @@ class Connections:
     ) -> tuple[dict[str, Data], list[Diagnostic]]:
         async with self.session(host, keep=keep_session) as session:
             self._progress.enter(host.name, "gathering facts")
-            return await session.facts(self._site)
+            return await session.facts(self._site, self._code)
 
     async def close(self) -> None:
         await asyncio.gather(*(session.close() for session in self._parked.values()))

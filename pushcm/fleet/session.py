@@ -50,9 +50,15 @@ class PreviousRun(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _fact_request(site: Site) -> FactRequest:
+def _fact_request(site: Site, code: str) -> FactRequest:
     """It reads every module, and is the same for all of a run's hosts."""
-    return FactRequest.for_modules(site.modules)
+    if "apt" not in site.modules:
+        return FactRequest.for_modules(site.modules)
+    from pushcm.applier.facts.modules import SLOW_FACTS
+    from pushcm.site.mentions import mentions_any
+
+    wanted = any(name in code for name in SLOW_FACTS) or mentions_any(site, SLOW_FACTS)
+    return FactRequest.for_modules(site.modules, skip=() if wanted else SLOW_FACTS)
 
 
 class HostSession:
@@ -74,9 +80,12 @@ class HostSession:
     def closed(self) -> bool:
         return self._channel.closed
 
-    async def facts(self, site: Site | None) -> tuple[dict[str, Data], list[Diagnostic]]:
-        """The facts, with those of the site's modules, and warnings. Raises `PushcmError`."""
-        asked = _fact_request(site) if site else FactRequest()
+    async def facts(self, site: Site | None, code: str = "") -> tuple[dict[str, Data], list[Diagnostic]]:
+        """The facts, with those of the site's modules, and warnings. Raises `PushcmError`.
+
+        `code` is what will be compiled besides the site's own files.
+        """
+        asked = _fact_request(site, code) if site else FactRequest()
         try:
             async with asyncio.timeout(FACTS_SECONDS):
                 await self._channel.send_modules(

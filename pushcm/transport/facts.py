@@ -84,8 +84,18 @@ class FactRequest:
         facts |= _external_facts(self.texts | external, problems)
         facts |= _lower_names(overrides) | {"clientcert": certname}
         warnings = [Diagnostic("fact-failed", text[:1000]) for text in problems[:MAX_WARNINGS]]
+        warnings += _agent_warnings(answer)
         names = sorted(name for name in facts if name not in RESERVED_NAMES)
         return {name: facts[name] and _without_null(facts[name]) for name in names}, warnings
+
+
+def _agent_warnings(answer: object) -> list[Diagnostic]:
+    match answer:
+        case {"puppet_agent": str(sign)}:
+            message = f"{sign[:200]}, and it may undo what pushcm does"
+            hint = "stop and disable it, as with `systemctl disable --now puppet`"
+            return [Diagnostic("puppet-agent", message, hint=hint)]
+    return []
 
 
 def _without_null(value: Data) -> Data:

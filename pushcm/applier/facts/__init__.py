@@ -6,6 +6,7 @@ import os
 import sys
 
 from pushcm.applier.facts import hardware, network, release, storage, system
+from pushcm.applier.facts.agent import puppet_agent
 from pushcm.applier.facts.external import external_facts
 from pushcm.applier.facts.legacy import legacy_facts
 
@@ -52,7 +53,8 @@ def gather(request: dict[str, Any]) -> dict[str, Any]:
         collect(file, _plugin_facts, name, facts)
     external = external_facts(request.get("programs", {}), warnings)
     overrides = {name[7:]: value for name, value in os.environ.items() if name[:7] == "FACTER_"}
-    return {"facts": facts, "external": external, "overrides": overrides, "warnings": warnings}
+    answer = {"facts": facts, "external": external, "overrides": overrides, "warnings": warnings}
+    return {**answer, "puppet_agent": puppet_agent()}
 
 
 def _plugin_facts(name: str, facts: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     Function = Callable[[Facts], Facts]
 
 COMMAND_SECONDS = 30
+#: These simulate an upgrade, so they are gathered only for a site that mentions one of them.
+SLOW_FACTS = tuple(
+    f"apt_{what}{kind}"
+    for kind in ("updates", "dist_updates")
+    for what in ("has_", "", "package_", "security_", "package_security_")
+)
 _PACKAGE_PROVIDERS = (
     ("Debian", "apt-get", "apt"),
     ("RedHat", "dnf", "dnf"),
@@ -210,13 +216,7 @@ _GROUPS = (
     Group("stdlib", "pe_version pe_major_version pe_minor_version pe_patch_version", _nothing),
     Group("systemd", "systemd systemd_internal_services systemd_version", _systemd),
     Group("apt", "apt_reboot_required apt_sources apt_update_last_success", _apt_state),
-    Group(
-        "apt",
-        "apt_has_updates apt_updates apt_package_updates apt_security_updates "
-        "apt_package_security_updates apt_has_dist_updates apt_dist_updates "
-        "apt_package_dist_updates apt_security_dist_updates apt_package_security_dist_updates",
-        _apt_updates,
-    ),
+    Group("apt", " ".join(SLOW_FACTS), _apt_updates),
     _version(
         "apache",
         "apache_version",
