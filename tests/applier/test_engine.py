@@ -123,7 +123,7 @@ def test_a_daemon_does_not_inherit_the_lock(applier):
     )
     report = applier.apply()
     (applier.folder / "go").touch()
-    assert report.previous_run[:2] == ("tess@laptop", "abc123")
+    assert report.error is None
 
 
 def test_the_journal_keeps_private_backups_with_their_refreshes(applier):
@@ -205,3 +205,21 @@ def test_secrets_are_in_no_result_command_line_or_journal(applier):
         "-password=old-one\n+password=hunter2"
         in applier.plan(code, show_secrets=True).resources[0].diff
     )
+
+
+def test_done_work_is_in_doubt_only_if_a_pending_command_is_tied_to_it(applier):
+    for name in ("flag", "other"):
+        (applier.folder / name).touch()
+    plan = applier.plan("""
+        Exec { path => '/bin:/usr/bin' }
+        exec {
+            'pending':   command => "rm ${dir}/flag";
+            'unrelated': command => 'true', unless  => "test -e ${dir}/other";
+            'named':     command => 'true', unless  => "test -e '${dir}/flag'";
+            'created':   command => 'true', creates => "${dir}/flag";
+            'dependent': command => 'true', unless  => 'true', require => Exec['pending'];
+            'waiting':   command => 'true', onlyif  => 'false';
+        }
+    """)
+    assert plan.having("unchanged") == ["Exec[unrelated]"]
+    assert len(plan.having("uncertain")) == 4

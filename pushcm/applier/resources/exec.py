@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     Command = str | list[str]
 
 OUTPUT_KEPT = 1 << 16
+_SHELL_SIGNS = str.maketrans(dict.fromkeys("\"'<>|&;()", " "))
 NOT_FOUND = 127
 
 
@@ -154,14 +155,11 @@ class Exec(Resource):
         return self._change(host, "refresh", self["command"], lambda: self._run_main(host))
 
     def _change(self, host: Host, property: str, command: Command, fix: Action) -> Change:
-        return Change(
-            property,
-            "notrun",
-            _shown(command),
-            fix,
-            assume=lambda: self._check_runnable(host, command),
-            sweeping=True,
-        )
+        def assume() -> None:
+            self._check_runnable(host, command)
+            _planned_operands(host).update(dict.fromkeys(_operands(command), self.ref))
+
+        return Change(property, "notrun", _shown(command), fix, assume=assume, sweeping=True)
 
     def _all_commands(self) -> Iterator[tuple[str, Command]]:
         for attribute in ("command", "refresh"):
@@ -171,23 +169,35 @@ class Exec(Resource):
             yield from ((attribute, command) for command in self[attribute] or ())
 
     def _is_needed(self, host: Host) -> bool:
-        if self["creates"]:
-            if any(host.files.exists(path) for path in self["creates"]):
-                return False
-            host.doubt()
         try:
-            if any(self._guard_passes(host, command) for command in self["unless"] or ()):
+            if self._is_done(host):
                 return False
+            if self["creates"] or self["unless"] or self["onlyif"]:
+                host.doubt()
             return all(self._guard_passes(host, command) for command in self["onlyif"] or ())
         except TimedOut:
             limit = f"{self['timeout']:g} seconds"
             host.warn("guard-timeout", f"a guard ran past {limit}, so the command was not run")
             return False
 
+    def _is_done(self, host: Host) -> bool:
+        """A plan takes done work to stay done, unless an earlier change is tied to it.
+
+        Otherwise one pending command would put every guard after it in doubt.
+        """
+        for path in self["creates"] or ():
+            if host.files.exists(path):
+                _doubt_for(host, _planned_operands(host).get(path))
+                return True
+        return any(self._guard_passes(host, command) for command in self["unless"] or ())
+
     def _guard_passes(self, host: Host, command: Command) -> bool:
         if host.planning:
             # A guard sees the real host, and not what the plan has assumed.
-            host.doubt(host.remarks.upstream or host.planned_path_in(_shown(command)))
+            planned = _planned_operands(host)
+            named_by = next((planned[word] for word in _operands(command) if word in planned), None)
+            tie = host.remarks.upstream or host.planned_path_in(_shown(command)) or named_by
+            _doubt_for(host, tie)
         return self._run(host, command).ok
 
     def _run_main(self, host: Host) -> str | None:
@@ -272,3 +282,19 @@ def _program(command: Command) -> str:
 
 def _shown(command: Command) -> str:
     return command if isinstance(command, str) else " ".join(command)
+
+
+def _operands(command: Command) -> list[str]:
+    """The paths and names that a command works on: its words, but for the program and options."""
+    words = _shown(command).translate(_SHELL_SIGNS).split()[1:]
+    return [word for word in words if not word.startswith("-") and word != "/dev/null"]
+
+
+def _planned_operands(host: Host) -> dict[str, str]:
+    """Those of the commands that a plan has passed over, each with its resource."""
+    return host.cached("planned operands", dict, survives_sweeping=True)
+
+
+def _doubt_for(host: Host, cause: str | None) -> None:
+    if cause:
+        host.doubt(cause)
