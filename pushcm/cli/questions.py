@@ -41,14 +41,13 @@ def explain(
     Example: pushcm explain web1 'File[/etc/nginx/nginx.conf]'
     """
     from pushcm.cli.running import report_problems, run_on_fleet
-    from pushcm.fleet.jobs import Study
-    from pushcm.insight.explain import explain
+    from pushcm.insight.explain import explain_on
     from pushcm.report.accounts import account_document, account_lines
     from pushcm.report.json import write_documents
     from pushcm.report.terminal import show
 
     async def work(fleet: "Fleet") -> int:
-        members = await fleet.compile(fleet.select(targets), Study(partial(explain, ref=ref)))
+        members = await explain_on(fleet, fleet.select(targets), ref)
         fleet.progress.clear()
         if format is Format.JSON:
             write_documents(members, fleet.site.settings.silence, sys.stdout, account_document)

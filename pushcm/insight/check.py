@@ -25,6 +25,7 @@ from pushcm.secrecy import Redactor
 Level: TypeAlias = Literal["error", "unsupported", "warning", "note"]
 
 _UNSUPPORTED_CODES = ("unsupported", "unsupported-type", "ruby-fact")
+_MISPLACED_CODES = ("misplaced-code", "misplaced-definition")
 _UNSUPPORTED_WORDS = "pushcm does not implement"
 
 
@@ -75,7 +76,7 @@ async def check_site(fleet: Fleet, targets: str | None) -> Checkup:
         of_hosts += [Finding("warning", warning, member.name) for warning in result.warnings]
     findings = [
         *[Finding("warning", warning) for warning in files.stray_keys(looked_up)],
-        *[Finding(_level_of(problem), problem) for problem in files.errors],
+        *[Finding(_level_in_file(problem), problem) for problem in files.errors],
         *[Finding("note", note) for note in files.notes],
         *of_hosts,
     ]
@@ -100,6 +101,11 @@ def _errors_of(member: Member[_Verdict], verdict: _Verdict) -> Iterator[Finding]
 def _level_of(problem: Diagnostic) -> Level:
     is_valid_puppet = problem.code in _UNSUPPORTED_CODES or _UNSUPPORTED_WORDS in problem.message
     return "unsupported" if is_valid_puppet else "error"
+
+
+def _level_in_file(problem: Diagnostic) -> Level:
+    """Published modules hold files that no name leads to. They harm only a host that needs one."""
+    return "warning" if problem.code in _MISPLACED_CODES else _level_of(problem)
 
 
 def _examine(compilation: Compilation, run: Callable[[], Catalog]) -> _Verdict:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from pushcm.catalog import Catalog, Data, Resource
@@ -11,9 +12,16 @@ from pushcm.compiler.compilation import Compilation
 from pushcm.compiler.context import Context
 from pushcm.compiler.resource import Declared
 from pushcm.diagnostics import Location, Note, PushcmError, did_you_mean, error
+from pushcm.fleet.fleet import Fleet
+from pushcm.fleet.jobs import Study
+from pushcm.fleet.member import Member
 from pushcm.insight.arrangement import Arrangement
 from pushcm.payload.graph import Relationship
 from pushcm.secrecy import REDACTED, Redactor
+from pushcm.site import Host
+
+#: A compile's other warnings would only bury the answer.
+_ABOUT_ORDER = ("dependency-cycle", "floating-classes")
 
 
 class Setting(NamedTuple):
@@ -61,7 +69,15 @@ class Account(NamedTuple):
     position: str | None
 
 
-def explain(compilation: Compilation, run: Callable[[], Catalog], *, ref: str) -> Account:
+async def explain_on(fleet: Fleet, hosts: list[Host], ref: str) -> list[Member[Account]]:
+    members = await fleet.compile(hosts, Study(partial(_explain, ref=ref)))
+    for member in members:
+        warnings = member.compile_warnings
+        member.compile_warnings = [each for each in warnings if each.code in _ABOUT_ORDER]
+    return members
+
+
+def _explain(compilation: Compilation, run: Callable[[], Catalog], *, ref: str) -> Account:
     catalog = run()
     explainer = _Explainer(compilation, catalog)
     # Hiera is asked again for the levels behind a merged value, so errors need their usual care.

@@ -71,7 +71,7 @@ class SiteFiles:
                 definition = self._attempt(partial(definitions.host_class, name)) if name else None
                 known = [each.name for each in definition.parameters] if definition else []
                 if definition and parameter not in known:
-                    message = f"the class '{name}' has no parameter '{parameter}', so this key does nothing"
+                    message = f"the class '{name}' has no parameter '{parameter}'"
                     hint = did_you_mean(parameter, known)
                     # Its line is not quoted, as the value may be a secret.
                     yield Diagnostic(
@@ -158,7 +158,7 @@ def _data_of(config: Config, site_root: Path) -> Iterator[str]:
             base, datadir = site_root, datadir[on_server.end() :]
         for name in glob.glob(_INTERPOLATION.sub("*", datadir) or ".", root_dir=base):
             folder = Path(os.path.normpath(base / name))
-            # Where data shares its folder with everything else, only the hierarchy tells which it is.
+            # In a folder that holds other things too, only the hierarchy tells what is data.
             is_shared = beside.is_relative_to(folder) or site_root.is_relative_to(folder)
             places = [_INTERPOLATION.sub("*", place) + level.extension for place in level.places]
             for pattern in places if is_shared else ["**/*"]:

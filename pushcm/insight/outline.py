@@ -65,6 +65,7 @@ class Outline:
 def outline_of(catalog: Catalog, site: Site, *, renames: dict[str, str]) -> Outline:
     """`renames` takes the scratch folder out of all text."""
     arranged = Arrangement(catalog, site)
+    catalog.warnings += arranged.refusals.values()
     refs = [renamed(resource.ref, renames) for resource in arranged.resources]
     outline = Outline(refs=set(refs), secrets=catalog.secrets)
     fragments = {each.ref: each for each in catalog.resources if each.type == "Concat_fragment"}

@@ -38,7 +38,10 @@ class Revision:
 
     def load(self, modulepath: str | None, manifest: Path | None) -> Site:
         """As `load_site`. Paths into the repository, however they are given, lead to the copy."""
-        self._copy()
+        try:
+            self._copy()
+        except OSError as problem:
+            raise error("scratch-copy", f"cannot make a scratch copy: {problem}") from None
         root, manifest = self._moved(self._root), manifest and self._moved(manifest)
         site = load_site(root, modulepath=modulepath, manifest=manifest)
         folders = [self._moved(folder) for folder in site.modulepath]

@@ -13,6 +13,7 @@ from pushcm.report.terminal import Line, Styled
 from pushcm.report.wording import brief
 
 VALUE_WIDTH = 48
+NOTES_SHOWN = 4
 #: A class with more defaults than this has them counted, not listed.
 DEFAULTS_SHOWN = 6
 
@@ -42,7 +43,9 @@ def account_lines(host: str, account: Account) -> Iterator[Line]:
 
 def _details(link: Link, settings: list[Setting], depth: int) -> Iterator[Line]:
     indent = " " * depth
-    yield from ([indent, note.message, _at(note.location)] for note in link.notes)
+    yield from ([indent, note.message, _at(note.location)] for note in link.notes[:NOTES_SHOWN])
+    if len(link.notes) > NOTES_SHOWN:
+        yield [Styled(f"{indent}and by {len(link.notes) - NOTES_SHOWN} more", "dim")]
     values = [_shortened(setting.value) for setting in settings]
     name_width = max((len(setting.name) for setting in settings), default=0)
     value_width = max(map(len, values), default=0)
@@ -56,7 +59,7 @@ def _neighbours(heading: str, neighbours: list[Neighbour], refresh: str) -> Iter
     if neighbours:
         yield from ([], [Styled(heading, "bold")])
     for ref, reason, refreshes, location, through in neighbours:
-        why = f"{reason} of {brief(through)}" if through else reason
+        why = f"by {reason}, through {brief(through)}" if through else f"by {reason}"
         yield [
             f"  {brief(ref)}",
             f", which {refresh}" * refreshes,

@@ -33,17 +33,15 @@ class _Item(NamedTuple):
 
 
 def _items(checkup: Checkup) -> Iterator[_Item]:
+    of_hosts = {each.problem[:3] for each in checkup.findings if each.host}
+    findings = [each for each in checkup.findings if each.host or each.problem[:3] not in of_hosts]
     for level in _STYLES:
-        found = [
-            (each.host or "", each.problem) for each in checkup.findings if each.level == level
-        ]
+        found = [(each.host or "", each.problem) for each in findings if each.level == level]
         if level == "unsupported":  # One feature, wherever each host first meets it.
             groups = group_equal(found, lambda problem: problem.message)
         else:
-            groups = group_problems([each for each in found if each[0]], checkup.hosts)
-            of_hosts = {group.item[:3] for group in groups}
-            of_files = [each for each in found if not each[0] and each[1][:3] not in of_hosts]
-            groups = group_equal(of_files, Diagnostic.one_line) + groups
+            groups = group_equal((each for each in found if not each[0]), Diagnostic.one_line)
+            groups += group_problems((each for each in found if each[0]), checkup.hosts)
         yield from (_Item(level, each.item, list(filter(None, each.hosts))) for each in groups)
 
 

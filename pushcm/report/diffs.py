@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from typing import TextIO
 
 from pushcm.catalog import Data
 from pushcm.fleet.results import HostResult
 from pushcm.insight.comparison import APPLIED_AFTER
-from pushcm.report.json import result_document, write_hosts
+from pushcm.report.json import encode, result_document, write_hosts
 
 
 def write_diffs(hosts: list[HostResult], stream: TextIO) -> None:
-    write_hosts(((host.name, json.dumps(_document(host))) for host in hosts), stream)
+    write_hosts(((host.name, encode(_document(host))) for host in hosts), stream)
 
 
 def _document(host: HostResult) -> Data:

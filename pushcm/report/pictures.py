@@ -42,16 +42,22 @@ def dot_text(picture: Picture) -> str:
     if loose:  # A box for each would only make the picture taller.
         label = _quoted("In no order with the others:", *loose, ending="\\l")
         lines.append(f'  loose [label={label}, style=dotted, color="#888888"];')
-    lines += [
-        f"  n{arrow.source} -> n{arrow.target}{_attributes(arrow)};" for arrow in picture.arrows
-    ]
-    return "\n".join([*lines, "}\n"])
+    return "\n".join([*lines, *_edge_lines(picture.arrows), "}\n"])
 
 
-def _attributes(arrow: Arrow) -> str:
-    if arrow.label:
-        return f" [label={_quoted(*arrow.label.splitlines())}]"
-    return f" [{_REFRESH_STYLE}]" if arrow.refreshes else ""
+def _edge_lines(arrows: list[Arrow]) -> Iterator[str]:
+    """Two classes whose resources interleave get one line with two heads."""
+    present = set(arrows)
+    for source, target, refreshes, label in arrows:
+        edge = f"  n{source} -> n{target}"
+        if label:
+            yield f"{edge} [label={_quoted(*label.splitlines())}];"
+        elif refreshes:
+            yield f"{edge} [{_REFRESH_STYLE}];"
+        elif Arrow(target, source) not in present:
+            yield f"{edge};"
+        elif source < target:
+            yield f"{edge} [dir=both];"
 
 
 def _quoted(*lines: str, ending: str = "\\n") -> str:

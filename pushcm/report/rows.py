@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from pushcm.catalog import Data
 from pushcm.fleet.member import Member
-from pushcm.report.json import problems_document
+from pushcm.report.json import encode, problems_document
 from pushcm.report.terminal import Line, Styled
 from pushcm.report.trees import outline
 from pushcm.report.wording import brief, counted
@@ -37,4 +36,4 @@ def write_rows(
     """`hosts` has only those with an error or a warning."""
     problems = {member.name: problems_document(member.result(silenced)) for member in members}
     hosts = {name: found for name, found in problems.items() if found}
-    print(json.dumps({"rows": rows, "hosts": hosts}), file=stream)
+    print(encode({"rows": rows, "hosts": hosts}), file=stream)
