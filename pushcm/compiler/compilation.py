@@ -11,6 +11,7 @@ from pushcm.compiler import nodes, top_scope
 from pushcm.compiler.classes import Classes
 from pushcm.compiler.collectors import Collectors
 from pushcm.compiler.context import Context
+from pushcm.compiler.facts import Facts, TopVariables
 from pushcm.compiler.failures import Jump, Next, from_fault
 from pushcm.compiler.finishing import finish
 from pushcm.compiler.functions.api import Break
@@ -44,7 +45,7 @@ class Compilation:
         self.node = node
         self.fleet = fleet
         self.environment = node.classification.environment
-        self.facts = top_scope.facts_of(node, compiler)
+        self.facts = Facts(top_scope.facts_of(node, compiler))
         self.secrets = Secrets()
         #: An ordered set.
         self.warnings: dict[Diagnostic, None] = {}
@@ -71,6 +72,7 @@ class Compilation:
         self.resources.add(self.main)
         self.class_edges[stage, self.main] = None
         self.top = Container(self, self.main, None, None, None).scope
+        self.top.variables = TopVariables(self.facts)
         #: The top scope as functions and template files see it: without its match variables.
         self.globals = Scope(self, self.top.container, None, self.top.variables, [])
 

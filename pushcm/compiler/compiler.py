@@ -12,20 +12,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pushcm.catalog import Catalog
-from pushcm.compiler.compilation import Compilation
-from pushcm.compiler.definitions import Definitions
-from pushcm.compiler.functions.table import FunctionTable
 from pushcm.compiler.inputs import CompileOptions, FleetView, NoFleet
-from pushcm.compiler.resource_kinds import ResourceKinds
-from pushcm.compiler.type_names import TypeNames
 from pushcm.compiler.world import World
 from pushcm.diagnostics import PushcmError
-from pushcm.language.parse_cache import ParseCache
-from pushcm.language.values import Value
 from pushcm.site import Node, Site
 
 if TYPE_CHECKING:
+    from pushcm.compiler.compilation import Compilation
+    from pushcm.compiler.definitions import Definitions
+    from pushcm.compiler.functions.table import FunctionTable
+    from pushcm.compiler.resource_kinds import ResourceKinds
     from pushcm.compiler.ruby import RubyCode
+    from pushcm.compiler.type_names import TypeNames
+    from pushcm.language.parse_cache import ParseCache
+    from pushcm.language.values import Value
 
 #: A call in a manifest takes about ten Python frames. This allows deeper recursion than Puppet.
 PYTHON_FRAMES = 10_000
@@ -34,7 +34,10 @@ _State = TypeVar("_State")
 
 
 class Compiler:
-    """Make one for a process and compile every host with it. It reads each file only once."""
+    """Make one for a process and compile every host with it. It reads each file only once.
+
+    Its parts are imported on first use: a run that reuses every catalog needs none of them.
+    """
 
     def __init__(self, site: Site, options: CompileOptions | None = None) -> None:
         self.site = site
@@ -42,11 +45,6 @@ class Compiler:
         self.options = replace(options, strict=options.strict or site.settings.strict)
         self.modules = {name: str(folder) for name, folder in site.modules.items()}
         self.world = World()
-        self.trees = ParseCache(self._cache_folder("trees"))
-        self.definitions = Definitions(self)
-        self.kinds = ResourceKinds(self)
-        self.types = TypeNames(self)
-        self.functions = FunctionTable(self)
         self._shared: dict[Callable[[Compiler], Any], Any] = {}
         sys.setrecursionlimit(max(PYTHON_FRAMES, sys.getrecursionlimit()))
 
@@ -56,12 +54,44 @@ class Compiler:
 
     def start(self, node: Node, fleet: FleetView | None = None) -> Compilation:
         """A compile that has not run yet. Once it has, it holds where everything came from."""
+        from pushcm.compiler.compilation import Compilation
+
         return Compilation(self, node, fleet or NoFleet())
 
     def call(self, name: str, arguments: Sequence[Value]) -> Value:
         """Calls a function outside any compile: no code has run, and there are no facts."""
         compilation = self.start(Node("", {}, facts_complete=True))
         return compilation.attempt(lambda context: context.call(name, *arguments))
+
+    @cached_property
+    def trees(self) -> ParseCache:
+        from pushcm.language.parse_cache import ParseCache
+
+        return ParseCache(self._cache_folder("trees"))
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        from pushcm.compiler.definitions import Definitions
+
+        return Definitions(self)
+
+    @cached_property
+    def kinds(self) -> ResourceKinds:
+        from pushcm.compiler.resource_kinds import ResourceKinds
+
+        return ResourceKinds(self)
+
+    @cached_property
+    def types(self) -> TypeNames:
+        from pushcm.compiler.type_names import TypeNames
+
+        return TypeNames(self)
+
+    @cached_property
+    def functions(self) -> FunctionTable:
+        from pushcm.compiler.functions.table import FunctionTable
+
+        return FunctionTable(self)
 
     @cached_property
     def ruby(self) -> RubyCode:

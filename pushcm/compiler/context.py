@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pushcm.compiler.facts import FACTS_VARIABLE, FactPath
 from pushcm.compiler.resource import Declared, as_passed
 from pushcm.diagnostics import Diagnostic, Location
 from pushcm.language.types import capitalize_name
@@ -63,8 +64,18 @@ class Context:
 
     @property
     def facts(self) -> Mapping[str, Value]:
-        """`$facts`."""
-        return self.compilation.facts
+        """`$facts`. The catalog then depends on them all, so prefer `fact`."""
+        return self.compilation.facts.read()
+
+    def fact(self, *path: str) -> Value:
+        """What `$facts` has along those keys, or undef."""
+        value: Value = self.compilation.facts.read(path)
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def is_facts(self, value: Value) -> bool:
+        return self.compilation.facts.are(value)
 
     @property
     def ruby(self) -> RubySession:
@@ -80,8 +91,13 @@ class Context:
 
     # Variables
 
-    def variable(self, name: str) -> Value:
-        """`$name`, `$::name` or `$some::class::name`, as the caller sees it, or else KeyError."""
+    def variable(self, name: str, path: FactPath = ()) -> Value:
+        """`$name`, `$::name` or `$some::class::name`, as the caller sees it, or else KeyError.
+
+        With a `path`, the caller promises to look only along those keys of it.
+        """
+        if path and name in FACTS_VARIABLE:
+            return self.compilation.secrets.watch(self.compilation.facts.read(path))
         return self.compilation.secrets.watch(self.scope.find(name))
 
     def variable_or_undef(self, name: str) -> Value:
@@ -97,7 +113,7 @@ class Context:
         found: dict[str, Value] = {}
         for scope in self.scope.chain():
             if scope.container is self.scope.container:
-                found = scope.variables | found
+                found = scope.own() | found
         return self.compilation.secrets.watch(found)
 
     def replace_variable(self, name: str, value: Value) -> None:

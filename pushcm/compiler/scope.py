@@ -7,9 +7,11 @@ Resource defaults are looked up dynamically, through whatever declared or includ
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
+from pushcm.compiler.facts import TopVariables
 from pushcm.diagnostics import Diagnostic, Location, PushcmError, did_you_mean, error
 from pushcm.language.values import Value
 
@@ -153,8 +155,13 @@ class Scope:
     def visible(self) -> dict[str, Value]:
         found: dict[str, Value] = {}
         for scope in reversed(list(self.chain())):
-            found |= scope.variables
+            found |= scope.own()
         return found
+
+    def own(self) -> dict[str, Value]:
+        """Its variables, which for the top scope counts as reading every fact."""
+        variables = self.variables
+        return variables.with_facts() if isinstance(variables, TopVariables) else variables
 
     def assign(self, name: str, value: Value, location: Location | None) -> None:
         refuse_reserved(name, location)
@@ -176,7 +183,8 @@ class Scope:
             if leaf == "caller_module_name":
                 return
             compilation.check_missing_fact(leaf, location)
-            hint = _nearest_variable(leaf, self.visible())
+            scopes = [scope.variables for scope in self.chain()]
+            hint = _nearest_variable(leaf, chain(["facts"], compilation.facts.names(), *scopes))
         elif container := compilation.classes.containers.get(qualifier):
             names = {name: None for each in container.lineage() for name in each.scope.variables}
             hint = _nearest_variable(leaf, names)
@@ -193,7 +201,7 @@ def refuse_reserved(name: str, location: Location | None) -> None:
         raise error("reserved-variable", f"${name} is reserved, and cannot be set", location)
 
 
-def _nearest_variable(name: str, known: dict[str, Value]) -> str | None:
+def _nearest_variable(name: str, known: Iterable[str]) -> str | None:
     # Old modules read unknown variables freely, so most candidates are ruled out cheaply.
     size, first, last = len(name), name[:1], name[-1:]
     near = [

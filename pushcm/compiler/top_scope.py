@@ -50,7 +50,6 @@ def populate(compilation: Compilation) -> None:
     node, variables = compilation.node, compilation.top.variables
     server_facts = {"serverversion": PUPPET_VERSION, "environment": compilation.environment}
     built_in = {
-        "facts": compilation.facts,
         "trusted": _trusted(node),
         "server_facts": server_facts,
         "environment": compilation.environment,
@@ -58,17 +57,19 @@ def populate(compilation: Compilation) -> None:
         "name": "main",
         "module_name": "",
     }
-    variables["clientcert"] = node.name
-    variables |= compilation.facts | server_facts
+    if "clientcert" not in compilation.facts:
+        variables["clientcert"] = node.name
+    variables |= server_facts
     for name, value in node.classification.variables.items():
-        if name in built_in and name != "environment":
+        if name in (*built_in, "facts") and name != "environment":
             origin = node.classification.variable_origin(name)
             message = f"{origin or 'the host'} cannot set ${name}, which is built in"
             problem = Diagnostic("reserved-variable", message, origin.location if origin else None)
             if name not in RESERVED_VARIABLES:  # Puppet ignores these three, and refuses the rest.
                 raise PushcmError(problem)
             compilation.warn(problem)
-        variables[name] = _from_data(value)
+        else:
+            variables[name] = _from_data(value)
     variables |= built_in
 
     settings = Container(

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from pushcm.catalog import Catalog, Resource
-from pushcm.compiler.compilation import Compilation
-from pushcm.diagnostics import Diagnostic, PushcmError
+from pushcm.diagnostics import Diagnostic, as_error
+from pushcm.fleet.budget import budget
 from pushcm.fleet.questions import Answer, Question, RecordingView
 from pushcm.fleet.reuse import ReusingCompiler
 from pushcm.fleet.spool import Packed
 from pushcm.payload import catalog_warnings
 from pushcm.secrecy import Redactor
 from pushcm.site import Node, Site
+
+if TYPE_CHECKING:
+    from pushcm.compiler.compilation import Compilation
 
 T = TypeVar("T")
 
@@ -68,15 +71,20 @@ def run_job(source: ReusingCompiler, job: Job[Any]) -> Outcome[Any]:
             catalog.warnings += catalog_warnings(catalog)
         return catalog
 
-    try:
+    def produce() -> Packed[Any] | None:
         if isinstance(job.finish, Study):
             compilation = compiler.start(job.node.unpack(), fleet)
-            outcome.product = Packed(job.finish.work(compilation, lambda: noted(compilation.run())))
-        else:
-            catalog = noted(source.compile(job.node, fleet))
-            outcome.product = job.finish and Packed(job.finish(catalog, compiler.site))
-    except PushcmError as failure:
-        outcome.error = failure.diagnostic
+            return Packed(job.finish.work(compilation, lambda: noted(compilation.run())))
+        catalog = noted(source.compile(job.node, fleet))
+        return job.finish and Packed(job.finish(catalog, compiler.site))
+
+    try:
+        with budget(compiler.site.settings):
+            outcome.product = produce()
+    except Exception as failure:
+        outcome.error = as_error(failure).diagnostic
+    if outcome.error and outcome.error.code == "limit":
+        source.start_afresh()  # It may have struck in the middle of work that hosts share.
     if not compiler.options.show_secrets:
         hide = Redactor(fleet.secrets | outcome.secrets).diagnostic
         outcome.error = outcome.error and hide(outcome.error)

@@ -1,11 +1,13 @@
 """Gives a catalog back without compiling, when nothing that it was compiled from has changed.
 
-The key covers what a compile is handed: pushcm itself, the site's settings, the options, the node
-and the fleet's answers. The entry lists what the compile then read, which is checked on each use.
+The key covers what a compile is handed: pushcm itself, the site's settings, the options, the
+classification, the facts' names and the fleet's answers. The entry lists the files and the facts
+that the compile then read, which are checked on each use.
 """
 
 from __future__ import annotations
 
+import hashlib
 import hmac
 import os
 import pickle
@@ -22,7 +24,7 @@ import yaml
 
 from pushcm.catalog import Catalog
 from pushcm.compiler import Compiler
-from pushcm.compiler.world import Reads
+from pushcm.compiler.facts import FactPath, found_along
 from pushcm.diagnostics import PushcmError
 from pushcm.fleet.questions import Question, RecordingView
 from pushcm.fleet.spool import Packed
@@ -31,14 +33,17 @@ from pushcm.language import user_cache
 from pushcm.site import Node
 
 _SIGNATURE_BYTES = 32
-#: The parts of pushcm that a catalog depends on.
-_COMPILING_CODE = ("applier", "compiler", "language", "site", "catalog.py", "diagnostics.py")
+#: The packages that a catalog depends on, beside the modules at pushcm's top.
+_COMPILING_CODE = ("applier", "compiler", "language", "site")
 
 
 class _Entry(NamedTuple):
-    reads: Reads
+    #: `World.reads`, pickled, since many hosts have the same and it is checked once for them all.
+    reads: bytes
+    fact_paths: list[FactPath]
+    facts_digest: bytes
     asked: dict[Question, bytes]
-    catalog: Catalog
+    catalog: Packed[Catalog]
 
 
 class ReusingCompiler:
@@ -48,19 +53,28 @@ class ReusingCompiler:
         self.compiler = compiler
         self._reuse = reuse
         self._store = Store(compiler.site)
+        self._confirmed: dict[bytes, bool] = {}
 
-    def compile(self, node: Packed[Node], fleet: RecordingView) -> Catalog:
+    def compile(self, packed: Packed[Node], fleet: RecordingView) -> Catalog:
+        node = packed.unpack()
         if not self._reuse or not self._base_key:
-            return self.compiler.compile(node.unpack(), fleet)
-        key = hmac.digest(self._base_key, fleet.digest() + node.data, "sha256")
-        if entry := self._recall(fleet.host, key):
+            return self.compiler.compile(node, fleet)
+        outline = pickle.dumps(replace(node, facts=dict.fromkeys(node.facts)))
+        key = hmac.digest(self._base_key, fleet.digest() + outline, "sha256")
+        if (entry := self._recall(fleet.host, key)) and self._still_holds(entry, node):
             fleet.asked |= entry.asked
-            return entry.catalog
-        catalog = self.compiler.compile(node.unpack(), fleet)
+            return entry.catalog.unpack()
+        compilation = self.compiler.start(node, fleet)
+        catalog = compilation.run()
         world = self.compiler.world
         if world.repeatable and not fleet.secrets and not _holds_secret(catalog):
-            self._remember(fleet.host, key, _Entry(world.reads, fleet.asked, catalog))
+            reads, paths = pickle.dumps(world.reads), list(compilation.facts.paths_read)
+            entry = _Entry(reads, paths, _digest(node, paths), fleet.asked, Packed(catalog))
+            self._remember(fleet.host, key, entry)
         return catalog
+
+    def start_afresh(self) -> None:
+        self.compiler = Compiler(self.compiler.site, self.compiler.options)
 
     def close(self) -> None:
         self._store.close()
@@ -71,9 +85,18 @@ class ReusingCompiler:
             signature, body = stored[:_SIGNATURE_BYTES], stored[_SIGNATURE_BYTES:]
             if hmac.compare_digest(signature, hmac.digest(key, body, "sha256")):
                 entry: _Entry = pickle.loads(zlib.decompress(body))
-                if self.compiler.world.confirms(entry.reads):
-                    return entry
+                return entry
         return None
+
+    def _still_holds(self, entry: _Entry, node: Node) -> bool:
+        if _digest(node, entry.fact_paths) != entry.facts_digest:
+            return False
+        name = hashlib.sha256(entry.reads).digest()
+        if name not in self._confirmed:
+            self._confirmed[name] = False
+            with suppress(PushcmError):  # The compile will say what cannot be read.
+                self._confirmed[name] = self.compiler.world.confirms(pickle.loads(entry.reads))
+        return self._confirmed[name]
 
     def _remember(self, host: str, key: bytes, entry: _Entry) -> None:
         body = zlib.compress(pickle.dumps(entry, pickle.HIGHEST_PROTOCOL), 1)
@@ -96,6 +119,12 @@ def _name(key: bytes) -> str:
     return hmac.digest(key, b"name", "sha256").hex()
 
 
+def _digest(node: Node, paths: list[FactPath]) -> bytes:
+    return hashlib.sha256(
+        ascii([found_along(node.facts, each) for each in paths]).encode()
+    ).digest()
+
+
 def _holds_secret(catalog: Catalog) -> bool:
     if catalog.secrets:
         return True
@@ -105,9 +134,8 @@ def _holds_secret(catalog: Catalog) -> bool:
 def _code_stamps() -> list[int]:
     """Changes with any edit of pushcm, and whenever a library is installed or upgraded."""
     package = Path(__file__).parents[1]
-    paths = [str(Path(yaml.__file__).parents[1])]
+    paths = [str(Path(yaml.__file__).parents[1]), __file__, *sorted(map(str, package.glob("*.py")))]
     for part in _COMPILING_CODE:
-        paths += [str(package / part)] if part.endswith(".py") else []
         for folder, below, names in os.walk(package / part):
             below[:] = sorted(set(below) - {"__pycache__"})
             paths += [f"{folder}/{name}" for name in sorted(names)]

@@ -25,13 +25,13 @@ SITE = {
 @pytest.fixture
 def compiled(monkeypatch):
     """The hosts that were really compiled."""
-    names, compile = [], Compiler.compile
+    names, start = [], Compiler.start
 
     def counting(self, node, fleet=None):
         names.append(node.name)
-        return compile(self, node, fleet)
+        return start(self, node, fleet)
 
-    monkeypatch.setattr(Compiler, "compile", counting)
+    monkeypatch.setattr(Compiler, "start", counting)
     return names
 
 

@@ -74,7 +74,7 @@ def _watching_facts(arguments_of: EvaluateAll, name: str, location: Location) ->
 
     def watched(scope: Scope) -> list[Value]:
         match arguments := arguments_of(scope):
-            case [data, str(path), *_] if data is scope.compilation.facts:
+            case [data, str(path), *_] if scope.compilation.facts.are(data):
                 fact = path.partition(".")[0] if name == "get" else path
                 scope.compilation.check_missing_fact(fact, location)
         return arguments

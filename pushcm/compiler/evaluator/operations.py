@@ -12,6 +12,7 @@ from pushcm.compiler.evaluator.building import (
     folded,
     is_constant,
 )
+from pushcm.compiler.facts import FACTS_VARIABLE
 from pushcm.compiler.failures import placed
 from pushcm.compiler.resource import Key, key_of
 from pushcm.compiler.scope import Scope
@@ -106,6 +107,8 @@ def _access(node: tree.Access) -> Evaluate:
 
 
 def _any_access(node: tree.Access) -> Evaluate:
+    if steps := _steps_into_facts(node):
+        return _fact_access(steps)
     target, keys, location = build(node.target), build_list(node.keys), node.location
     if len(node.keys) != 1 or not isinstance(node.keys[0], (tree.String, tree.Name)):
         return lambda scope: _look_into(target(scope), keys(scope), scope, location)
@@ -120,6 +123,33 @@ def _any_access(node: tree.Access) -> Evaluate:
     return by_name
 
 
+def _steps_into_facts(node: tree.Node) -> list[tuple[str, Location]] | None:
+    """The keys of `$facts['a']['b']`, if it is that and they are all literal."""
+    match node:
+        case tree.Variable(name=name) if name in FACTS_VARIABLE:
+            return []
+        case tree.Access(keys=[tree.String(value=key) | tree.Name(value=key)]):
+            before = _steps_into_facts(node.target)
+            return None if before is None else [*before, (key, node.location)]
+    return None
+
+
+def _fact_access(steps: list[tuple[str, Location]]) -> Evaluate:
+    """Reads one part of `$facts`, so that the catalog does not depend on the rest."""
+    path = tuple(key for key, _ in steps)
+
+    def read(scope: Scope) -> Value:
+        value: Value = scope.compilation.facts.read(path)
+        for key, location in steps:
+            if type(value) is dict and key in value:
+                value = value[key]
+            else:
+                value = _look_into(value, [key], scope, location)
+        return value
+
+    return read
+
+
 def _look_into(value: Value, keys: list[Value], scope: Scope, location: Location) -> Value:
     try:
         if isinstance(value, (ResourceType, ClassType)) and (resource := key_of(value)):
@@ -127,7 +157,7 @@ def _look_into(value: Value, keys: list[Value], scope: Scope, location: Location
         found = access(value, keys)
     except PushcmError as problem:
         raise placed(problem, location) from None
-    if found is None and value is scope.compilation.facts and keys and isinstance(keys[0], str):
+    if found is None and scope.compilation.facts.are(value) and keys and isinstance(keys[0], str):
         scope.compilation.check_missing_fact(keys[0], location)
     return found
 

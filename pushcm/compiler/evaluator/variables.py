@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from pushcm.compiler.evaluator.building import Evaluate, build, builds
+from pushcm.compiler.facts import FACTS_VARIABLE
 from pushcm.compiler.scope import RESERVED_VARIABLES, Scope
 from pushcm.diagnostics import PushcmError, error
 from pushcm.language import tree
@@ -18,8 +19,8 @@ _Assign: TypeAlias = Callable[[Scope, Value], None]
 @builds(tree.Variable)
 def _variable(node: tree.Variable) -> Evaluate:
     name = node.name
-    if name in ("facts", "::facts"):
-        return lambda scope: scope.compilation.facts
+    if name in FACTS_VARIABLE:
+        return lambda scope: scope.compilation.facts.read()
     if "::" in name:
         return _qualified(node)
     if name.isdecimal():

@@ -76,7 +76,7 @@ def getvar(
     except KeyError:
         context.check_fact(name.removeprefix("::"))
         return default
-    if value is context.facts:
+    if context.is_facts(value):
         context.check_fact(rest.partition(".")[0])
     if not rest:
         return default if value is None else value

@@ -48,7 +48,7 @@ def fqdn_rand(
     if not leading or int(leading[0]) < 1:
         raise function_error(f"fqdn_rand() needs a limit of at least 1, not '{ruby_to_s(limit)}'")
     limit = int(leading[0])
-    fqdn = (context.facts.get("networking") or {}).get("fqdn") or context.facts.get("fqdn") or ""
+    fqdn = context.fact("networking", "fqdn") or context.fact("fqdn") or ""
     text = context.call("join", [fqdn.lower() if is_true(downcase) else fqdn, limit, seed], ":")
     return _random_below(limit, Random(int(_hex_digest("md5", text), 16)))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 from pushcm.compiler.context import Context
-from pushcm.compiler.hiera.keys import ABSENT, dig, split_key
+from pushcm.compiler.hiera.keys import ABSENT, Segments, dig, split_key
 from pushcm.diagnostics import error
 from pushcm.language.conversion import ruby_to_s
 from pushcm.language.values import Value, hash_key
@@ -25,7 +25,7 @@ class Values(Protocol):
 
     context: Context
 
-    def variable(self, name: str) -> Value: ...
+    def variable(self, name: str, path: Segments) -> Value: ...
 
     def lookup(self, key: str) -> Value: ...
 
@@ -51,7 +51,7 @@ def map_strings(value: Value, change: Callable[[str], Value]) -> Value:
 def read_dotted(expression: str, values: Values) -> Value:
     """A variable, or a part of one as in `facts.os.family`. What is missing is undef."""
     name, path = split_key(expression)
-    whole = values.variable(name)
+    whole = values.variable(name, path)
     if path and name in ("facts", "::facts") and path[0] not in (whole or ()):
         values.context.check_fact(str(path[0]))
     value = dig(whole, path, expression)

@@ -9,6 +9,7 @@ from pushcm.compiler.context import Context
 from pushcm.compiler.hiera.config import EYAML, JSON_DATA, YAML_DATA, Config, Level
 from pushcm.compiler.hiera.datafiles import read_json_data, read_yaml_data
 from pushcm.compiler.hiera.interpolation import interpolate, read_dotted, sent_by_host
+from pushcm.compiler.hiera.keys import Segments
 from pushcm.compiler.hiera.search import Search
 from pushcm.compiler.hiera.sources import FileSource, FunctionSource, Source, Version3Source
 from pushcm.diagnostics import Location, error
@@ -32,11 +33,11 @@ class HierarchyVariables:
         #: What was read that another scope, or a later moment, may see otherwise.
         self.changeable: dict[str, Value] = {}
 
-    def variable(self, name: str) -> Value:
+    def variable(self, name: str, path: Segments = ()) -> Value:
         if name in self.bound:
             return self.bound[name]
         try:
-            value = self._search.known_variable(name)
+            value = self._search.known_variable(name, path)
         except KeyError:
             self.context.check_fact(name.removeprefix("::"))
             self.changeable[name] = None
@@ -83,6 +84,9 @@ def _at_path(
         exists = world.is_file(path) or world.is_folder(path)
         return FunctionSource(level, options | {"path": path}, module) if exists else Source(path)
     if not world.is_file(path):
+        if world.is_dangling(path) or (os.path.splitext(path)[1] and world.is_folder(path)):
+            message = "this data file is ignored, as it is a folder or a link that leads nowhere"
+            Context(context.scope, Location(path)).warn("hiera-file-ignored", message)
         return Source(path)
     file = world.load(path, read_json_data if level.backend == JSON_DATA else read_yaml_data)
     if file.is_misshapen:

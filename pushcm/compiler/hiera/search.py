@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from pushcm.compiler.context import Context
 from pushcm.compiler.hiera.explanation import Found, Step
+from pushcm.compiler.hiera.keys import Segments
 from pushcm.language.values import Value
 
 #: The variables that only version 3 has.
@@ -34,20 +35,20 @@ class Search:
     #: What the innermost lookup has tried, if lookups are being recorded.
     steps: list[Step] | None = None
 
-    def variable(self, name: str) -> Value:
+    def variable(self, name: str, path: Segments) -> Value:
         if name in self.overrides:
             return self.overrides[name]
         try:
-            return self.known_variable(name)
+            return self.known_variable(name, path)
         except KeyError:
             if name in self.defaults:
                 return self.defaults[name]
             return self.context.variable_or_undef(name)
 
-    def known_variable(self, name: str) -> Value:
+    def known_variable(self, name: str, path: Segments = ()) -> Value:
         """Raises KeyError for a variable that is not set."""
         if not (self.has_caller_variables and name in CALLER_VARIABLES):
-            return self.context.variable(name)
+            return self.context.variable(name, path)
         if name == "calling_module":
             return self.context.module_name
         caller = self.context.resource

@@ -76,7 +76,7 @@ class RubySession:
         def ruby_block(handle: int, least: int, most: int | None) -> RubyBlock:
             return RubyBlock(self, *self._pending[-1], handle, least, most)
 
-        return Codec(context.facts, context.note_secret, ruby_block)
+        return Codec(context.compilation.facts, context.note_secret, ruby_block)
 
     def _answer(
         self, codec: Codec, caller: Context, question: str, scope: int | None, *arguments: Value

@@ -7,7 +7,7 @@ Ruby gets a handle with enough to print it and to read its attributes.
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from pushcm.language import values
@@ -16,6 +16,7 @@ from pushcm.language.types import ClassType, ResourceType, Type, parse_type
 from pushcm.language.values import DEFAULT, Value
 
 if TYPE_CHECKING:
+    from pushcm.compiler.facts import Facts
     from pushcm.compiler.hiera.backend_context import LookupContext
 
 TAG = "__pushcm"
@@ -27,7 +28,7 @@ class Codec:
 
     def __init__(
         self,
-        facts: Mapping[str, Value],
+        facts: Facts,
         note_secret: Callable[[Value], None],
         ruby_block: Callable[[int, int, int | None], Value],
     ) -> None:
@@ -53,7 +54,7 @@ class Codec:
             return value
         if isinstance(value, (list, tuple)):
             return [self.encode(item) for item in value]
-        if value is self._facts:
+        if self._facts.are(value):
             # Large and constant, so Ruby fetches them once.
             return {TAG: ["facts"]}
         if not isinstance(value, dict):
@@ -99,7 +100,7 @@ class Codec:
             case ["binary", digits]:
                 return values.Binary(bytes.fromhex(digits))
             case ["facts"]:
-                return self._facts
+                return self._facts.read()
             case ["default"]:
                 return DEFAULT
             case ["regexp", source]:

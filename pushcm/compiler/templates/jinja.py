@@ -162,7 +162,7 @@ class _Rendering:
                 self._context.check_fact(name)
                 return self._scope if name == "scope" else fallback
             copy = self._copy(value)
-            is_facts = value is self._context.facts
+            is_facts = self._context.is_facts(value)
             self._copies[name] = _Facts(copy, self._context.check_fact) if is_facts else copy
         return self._copies[name]
 
