@@ -45,7 +45,7 @@ class Backups:
 
     def stamps(self, paths: Iterable[str]) -> dict[str, dict[str, Any]]:
         """How a change left the paths, by which a later edit can be told."""
-        return {path: describe(path) for path in paths if path in self._paths}
+        return {path: _stamp(path) for path in paths if path in self._paths}
 
     def _copy(self, path: str, size: int) -> dict[str, str]:
         if size > min(FILE_LIMIT, self._room):
@@ -53,8 +53,7 @@ class Backups:
         disk = os.statvfs(self._state_folder)
         if disk.f_bavail * disk.f_frsize < size + FREE_SPACE_KEPT:
             return {"lost": "too little free space"}
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as original:
-            content = original.read(size) or b""
+        content = _read(path, size)
         os.makedirs(self._folder, 0o700, exist_ok=True)
         name = str(len(self._paths))
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
@@ -82,6 +81,24 @@ def describe(path: str) -> dict[str, Any]:
     elif kind == "link":
         found["target"] = os.readlink(path)
     return found
+
+
+def _stamp(path: str) -> dict[str, Any]:
+    """A file too large to read again, or closed to us, is known by its size and time alone."""
+    found = describe(path)
+    if found["kind"] != "file" or found["size"] > FILE_LIMIT:
+        return found
+    import hashlib
+
+    try:
+        return dict(found, sha256=hashlib.sha256(_read(path, found["size"])).hexdigest())
+    except OSError:
+        return found
+
+
+def _read(path: str, size: int) -> bytes:
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return file.read(size) or b""
 
 
 def discard_backups(state_folder: str, keep: Sequence[str]) -> None:

@@ -78,6 +78,13 @@ class Controller:
         self._drain_blob()
         self.flush()
 
+    def confer(self, news: dict[str, Any]) -> None:
+        """Returns once the controller has said that it heard."""
+        self._drain_blob()
+        self._wire.send(news)
+        while self._receive() != {"heard": True}:
+            pass
+
     def blob(self, digest: str) -> Iterator[bytes]:
         self._drain_blob()
         self._wire.send({"blob": digest})

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from pushcm.applier.controller import Controller
     from pushcm.applier.host import Host
+    from pushcm.applier.lockout.guard import Guard
     from pushcm.applier.resource import Resource
     from pushcm.applier.steps import Step, Steps
 
@@ -38,11 +39,14 @@ class Legacy:
 
 
 class Engine:
-    def __init__(self, steps: Steps, host: Host, controller: Controller) -> None:
+    def __init__(
+        self, steps: Steps, host: Host, controller: Controller, guard: Guard | None = None
+    ) -> None:
         self._steps = steps
         self._host = host
         self._journal = host.journal
         self._controller = controller
+        self._guard = guard
         self._legacies: list[Legacy] = []
         #: By step: who notified it in this run, and who may have.
         self._notified: dict[int, str] = {}
@@ -154,7 +158,7 @@ class Engine:
             outcome.changes = changes
             outcome.skip("not changed, as it has noop => true")
         elif changes:
-            self._make(step, changes, outcome)
+            self._make(step, resource, changes, outcome)
 
     def _refresh_if_due(self, step: Step, resource: Resource, outcome: Outcome) -> None:
         """As in Puppet, it is tried even if the resource failed, and always counts as a change."""
@@ -175,7 +179,7 @@ class Engine:
             if action or not outcome.changes:
                 change = action or Change("refresh", None, "nothing to do")
                 change.before = cause or possible_cause
-                self._make(step, [change], outcome)
+                self._make(step, resource, [change], outcome)
 
         certainly_changed = bool(cause or (outcome.changes and not outcome.remarks.doubt))
         self._attempt(outcome, refresh)
@@ -186,11 +190,13 @@ class Engine:
         if not self._host.planning:
             self._journal.settle([step.key])
 
-    def _make(self, step: Step, changes: Sequence[Change], outcome: Outcome) -> None:
+    def _make(
+        self, step: Step, resource: Resource, changes: Sequence[Change], outcome: Outcome
+    ) -> None:
         if self._host.planning:
             self._assume(changes, outcome)
         else:
-            self._fix(step, changes, outcome)
+            self._fix(step, resource, changes, outcome)
 
     def _assume(self, changes: Sequence[Change], outcome: Outcome) -> None:
         made = len(outcome.changes)
@@ -204,13 +210,17 @@ class Engine:
                     del outcome.changes[made + number :]  # as an apply would stop here
                 raise
 
-    def _fix(self, step: Step, changes: Sequence[Change], outcome: Outcome) -> None:
+    def _fix(
+        self, step: Step, resource: Resource, changes: Sequence[Change], outcome: Outcome
+    ) -> None:
         subscribers = [each.key for each in self._steps.subscribers(step) if not each.noop]
         debts = self._journal.owe(subscribers, step.ref)
         self._journal.start_changing(outcome.child or step.ref)
         self._controller.flush()
         made = len(outcome.changes)
         try:
+            if self._guard:
+                self._guard.before_change(step, outcome.child or step.ref, resource, changes)
             for change in changes:
                 message = change.fix() if change.fix else None
                 outcome.changes.append(change)

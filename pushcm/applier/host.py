@@ -33,6 +33,7 @@ class Host:
         planning: bool,
         fetch_blob: Callable[[str], Iterator[bytes]],
         journal: Journal,
+        files: Files | None = None,
     ) -> None:
         self.facts = facts
         #: The types that the catalog uses or purges, by name.
@@ -47,7 +48,7 @@ class Host:
         #: In a plan, the last resource whose sweeping change was not made.
         self.unsettled_by: str | None = None
         self.remarks = Remarks()
-        self._files: Files | None = None
+        self._files = files
         self._cache: dict[str, tuple[Any, list[object], bool]] = {}
         self._declared: dict[str, list[Resource]] = {}
         self._named: dict[tuple[str, str], Resource] = {}

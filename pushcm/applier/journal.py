@@ -8,6 +8,7 @@ The journal is lines of JSON. After `{"version": 1}`, each has an `event`:
     checked  keys, time                these resources, which have a schedule, were looked at
     backup   resource, path, before    a path is about to change: see `Backups.keep`
     changed  resource, refreshes, files    a resource changed, and left each path with this stamp
+    keepsake payload, with_diffs       what a rollback needs of the catalog: see `undo.keepsake`
 """
 
 from __future__ import annotations
@@ -60,8 +61,9 @@ class Journal:
             self._note(record)
 
     @property
-    def last_run(self) -> Record | None:
-        return self.runs[-1][0] if self.runs else None
+    def last_from_commit(self) -> Record | None:
+        """The last run that was not ad hoc, nor from a folder outside git."""
+        return next((run[0] for run in reversed(self.runs) if run[0].get("commit")), None)
 
     def begin(self, run: Record) -> None:
         self._record(dict(run, event="run", time=time.time()))
@@ -110,6 +112,9 @@ class Journal:
             {"event": "changed", "resource": self._resource, "refreshes": refreshes, "files": files}
         )
 
+    def leave_keepsake(self, keepsake: Record) -> None:
+        self._record(dict(keepsake, event="keepsake"))
+
     def close(self) -> None:
         if self._descriptor is None:
             return
@@ -117,8 +122,13 @@ class Journal:
         self._descriptor = None
         changing = [run for run in self.runs if _changed_files(run)]
         if len(changing) > RUNS_KEPT or len(self.runs) - len(changing) > IDLE_RUNS_KEPT:
-            idle_last = [run for run in self.runs[-1:] if not _changed_files(run)]
-            self.runs = changing[-RUNS_KEPT:] + idle_last
+            kept = [run[0] for run in changing[-RUNS_KEPT:]]
+            if self.last_from_commit not in (None, *kept):  # its backups go all the same
+                self.runs = [
+                    run[:1] if run[0] is self.last_from_commit else run for run in self.runs
+                ]
+            kept += filter(None, [self.last_from_commit, self.runs[-1][0]])
+            self.runs = [run for run in self.runs if run[0] in kept]
             try:
                 self._compact()
             except OSError as problem:
@@ -186,7 +196,9 @@ class Journal:
         records: list[Record] = [{"version": VERSION}]
         records += [each for each in memory if each["time"] > oldest]
         records += [record for run in self.runs for record in run]
-        discard_backups(self.folder, keep=[run[0]["id"] for run in self.runs])
+        discard_backups(
+            self.folder, keep=[run[0]["id"] for run in self.runs if _changed_files(run)]
+        )
         draft = f"{self._path}.new"
         try:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:

@@ -39,6 +39,7 @@ class Outcome:
         self.failed = False
         self.skipped = False
         self._began = time.monotonic()
+        self._ended: float | None = None
 
     @property
     def status(self) -> str:
@@ -47,6 +48,10 @@ class Outcome:
         if self.remarks.doubt:
             return "uncertain"
         return "failed" if self.failed else "changed" if self.changes else "unchanged"
+
+    def stop_clock(self) -> None:
+        """For an outcome that is not reported at once."""
+        self._ended = time.monotonic()
 
     def skip(self, reason: str) -> None:
         self.skipped = True
@@ -77,7 +82,7 @@ class Outcome:
             "diff": _cut("".join(change.diff for change in self.changes if change.diff)),
             "message": _cut("\n".join(messages)),
             "warnings": remarks.warnings,
-            "seconds": round(time.monotonic() - self._began, 4),
+            "seconds": round((self._ended or time.monotonic()) - self._began, 4),
         }
 
 

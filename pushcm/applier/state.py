@@ -10,6 +10,8 @@ import time
 from pushcm.applier.text import decode, encode
 
 ROOT_FOLDER = "/var/lib/pushcm"
+#: Below the home of any other user.
+USER_FOLDER = ".local/state/pushcm"
 FOLDER_VARIABLE = "PUSHCM_STATE_DIR"
 
 
@@ -29,7 +31,7 @@ def state_folder() -> str:
         return ROOT_FOLDER
     home = os.path.expanduser("~")
     if os.path.isabs(home) and os.access(home, os.W_OK):
-        return os.path.join(home, ".local/state/pushcm")
+        return os.path.join(home, USER_FOLDER)
     return f"/var/tmp/pushcm-{os.geteuid()}"
 
 
@@ -61,7 +63,8 @@ class Lock:
         self._folder = folder
         self._holder = holder
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> int:
+        """Gives the descriptor. A fork that keeps it keeps the lock."""
         try:
             make_private(self._folder)
             self._descriptor = os.open(f"{self._folder}/lock", os.O_RDWR | os.O_CREAT, 0o600)
@@ -78,6 +81,7 @@ class Lock:
             os.close(self._descriptor)
             raise Refusal("host-busy", f"another apply holds the lock {holder}".strip()) from None
         self._sign()
+        return self._descriptor
 
     def __exit__(self, *exception: object) -> None:
         os.close(self._descriptor)

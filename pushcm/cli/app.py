@@ -2,20 +2,39 @@
 
 import functools
 import io
+import os
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any, TextIO
 
 import typer
 
-from pushcm.cli import catalogs, changes, demo, graph, hosts, init, modules, push, questions
+from pushcm.cli import (
+    catalogs,
+    changes,
+    demo,
+    graph,
+    history,
+    holds,
+    hosts,
+    init,
+    modules,
+    push,
+    questions,
+    rollback,
+)
 from pushcm.cli.options import with_groups_expanded
-from pushcm.diagnostics import PushcmError
+from pushcm.diagnostics import PushcmError, as_error, printable
 from pushcm.version import VERSION
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "plan": push.plan,
     "apply": push.apply,
+    "rollback": rollback.rollback,
+    "history": history.history,
+    "hold": holds.hold,
+    "release": holds.release,
     "diff": changes.diff,
     "check": changes.check,
     "explain": questions.explain,
@@ -33,18 +52,37 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = _usable(sys.stdout), _usable(sys.stderr)
     try:
         status = build_app()(sys.argv[1:] or ["--help"], "pushcm", standalone_mode=False)
     except typer.TyperException as misuse:
         # typer would exit with 2, which under --detailed-exitcodes means that changes were made.
-        print(f"error: {misuse.format_message()}\n  hint: try --help", file=sys.stderr)
+        print(f"error: {printable(misuse.format_message())}\n  hint: try --help", file=sys.stderr)
         status = 1
     except typer.Abort:
         status = 1
+    except OSError as failure:  # in printing the help
+        _report(as_error(failure), as_json=False)
+        status = 1
+    _drop_unwritable_output()
     sys.exit(status)
+
+
+def _usable(stream: TextIO | None) -> TextIO:
+    """It is None if pushcm was started with it closed."""
+    stream = stream or open(os.devnull, "w")  # noqa: SIM115 (it lasts as long as the process)
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
+    return stream
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again as it exits, and then complain and change the exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def build_app() -> typer.Typer:
@@ -83,13 +121,23 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(**values: Any) -> None:
         try:
             command(**values)
-        except PushcmError as failure:
-            from pushcm.report.json import write_failure
-            from pushcm.report.terminal import Styled, show
-
-            if values.get("format") == "json":
-                write_failure(failure.diagnostic, sys.stdout)
-            show([[Styled("error", "bold red"), f": {failure}"]], sys.stderr)
+            sys.stdout.flush()
+        except (typer.Exit, typer.Abort, typer.TyperException):
+            raise
+        except BrokenPipeError:  # Whoever was reading, such as `head`, has had enough.
+            raise typer.Exit(1) from None
+        except Exception as failure:
+            _report(as_error(failure), as_json=values.get("format") == "json")
             raise typer.Exit(1) from None
 
     return guarded
+
+
+def _report(failure: PushcmError, *, as_json: bool) -> None:
+    from pushcm.report.json import write_failure
+    from pushcm.report.terminal import Styled, show
+
+    with suppress(OSError):
+        show([[Styled("error", "bold red"), f": {failure}"]], sys.stderr)
+        if as_json:
+            write_failure(failure.diagnostic, sys.stdout)

@@ -1,10 +1,15 @@
 """`plan` and `apply`."""
 
+import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 from pushcm.cli.options import (
+    TARGETS_HELP,
     CompileOptions,
     ConnectOptions,
     OptionGroup,
@@ -15,6 +20,8 @@ from pushcm.cli.options import (
     option,
     run_options,
 )
+from pushcm.diagnostics import error
+from pushcm.fleet.options import HEALTH_PAUSE, HEALTH_RETRIES, HEALTH_TIMEOUT, Options
 
 if TYPE_CHECKING:
     from pushcm.fleet.fleet import Fleet
@@ -43,6 +50,40 @@ class SelectOptions(OptionGroup):
 
 
 @dataclass
+class RolloutOptions(OptionGroup):
+    batch: Annotated[
+        str | None, option("--batch", "SIZES", "Go in waves, such as 1,10%,50%. The last repeats.")
+    ] = None
+    max_failures: Annotated[
+        int | None,
+        option("--max-failures", "N", "Stop once more hosts have failed. With --batch: 0.", min=0),
+    ] = None
+    health_check: Annotated[
+        str | None,
+        option("--health-check", "COMMAND", "Must succeed on each host after its apply."),
+    ] = None
+    health_retries: Annotated[
+        int, option("--health-retries", "N", "More tries of the health check.", min=0)
+    ] = HEALTH_RETRIES
+    health_pause: Annotated[
+        float, option("--health-pause", "SECONDS", "The wait between its tries.", min=0)
+    ] = HEALTH_PAUSE
+    health_timeout: Annotated[
+        float, option("--health-timeout", "SECONDS", "The limit on each try.", min=0.1)
+    ] = HEALTH_TIMEOUT
+    lockout_guard: Annotated[
+        bool,
+        option("--lockout-guard/--no-lockout-guard", None, "Have a host undo a lock-out."),
+    ] = True
+    new_port: Annotated[
+        int | None, option("--new-port", "PORT", "Where this run moves sshd.", min=1, max=65535)
+    ] = None
+    new_user: Annotated[
+        str | None, option("--new-user", "NAME", "Whose login must work after this run.")
+    ] = None
+
+
+@dataclass
 class ReportOptions(OptionGroup):
     format: PageFormatOption = PageFormat.TEXT
     detailed_exitcodes: Annotated[
@@ -58,52 +99,106 @@ def plan(
     selecting: SelectOptions,
     connecting: ConnectOptions,
     reporting: ReportOptions,
+    out: Annotated[
+        Path | None, option("--out", "FILE", "Save it for apply --plan.", dir_okay=False)
+    ] = None,
 ) -> None:
     """Show what an apply would change, with diffs. It changes nothing.
 
-    Example: pushcm plan web
+    Example: pushcm plan web --out web.plan
     """
     from pushcm.cli.running import run_on_fleet
     from pushcm.fleet.push import Push
 
     async def work(fleet: "Fleet") -> int:
         push = await Push.prepare(fleet, fleet.select(targets))
-        return _report(fleet, await push.plan(), reporting, dry_run=True)
+        results = await push.plan(fingerprint=out is not None)
+        if out:
+            from pushcm.fleet.saved_plan import save_plan
+
+            save_plan(out, fleet, push)
+        return _report(fleet, results, reporting, dry_run=True)
 
     run_on_fleet(site.load(), run_options(site, compiling, selecting, connecting), work)
 
 
 def apply(
-    targets: Targets,
+    *,
+    targets: Annotated[str | None, typer.Argument(metavar="TARGETS", help=TARGETS_HELP)] = None,
     site: SiteOptions,
     compiling: CompileOptions,
     selecting: SelectOptions,
     connecting: ConnectOptions,
+    rollout: RolloutOptions,
     reporting: ReportOptions,
+    saved: Annotated[
+        Path | None, option("--plan", "FILE", "Apply a saved plan, to TARGETS or all its hosts.")
+    ] = None,
     yes: Annotated[bool, option("--yes", None, "Do not show the plan and ask first.")] = False,
 ) -> None:
     """Change the hosts to match their catalogs.
 
-    Example: pushcm apply db1 --sudo --execute 'package { "tmux": ensure => installed }'
+    Example: pushcm apply web --batch 1,25% --health-check 'curl -f localhost'
     """
     from pushcm.cli.running import run_on_fleet
     from pushcm.fleet.push import Push
 
+    options = run_options(site, compiling, selecting, connecting, rollout)
+    if saved:
+        return _apply_saved(saved, "all" if targets is None else targets, site, options, reporting)
+    if targets is None:
+        raise error("no-hosts", "apply needs TARGETS or --plan FILE", hint="try --help")
+
     async def work(fleet: "Fleet") -> int:
         push = await Push.prepare(fleet, fleet.select(targets))
+        if len(push.members) > 1 and not yes and sys.stdin and sys.stdin.isatty():
+            from pushcm.cli.consent import is_given
+
+            if not await is_given(fleet, await push.plan(then_apply=True), reporting.format):
+                raise error("declined", "nothing was changed, as the answer was not yes")
         return _report(fleet, await push.apply(), reporting, dry_run=False)
 
-    run_on_fleet(site.load(), run_options(site, compiling, selecting, connecting), work)
+    return run_on_fleet(site.load(), options, work)
+
+
+def _apply_saved(
+    path: Path, targets: str, site: SiteOptions, options: Options, reporting: ReportOptions
+) -> None:
+    from pushcm.cli.running import run_on_fleet
+    from pushcm.fleet.saved_plan import SavedPlan
+
+    _refuse_other_catalogs(site, options)
+    with SavedPlan(path) as saved:
+
+        async def work(fleet: "Fleet") -> int:
+            push = await saved.push(fleet, targets)
+            return _report(fleet, await push.apply(), reporting, dry_run=False)
+
+        if site.site is None and os.path.isdir(saved.site_root):
+            site = replace(site, site=saved.site_root)
+        options = replace(options, ssh_config=options.ssh_config or saved.ssh_config)
+        run_on_fleet(site.load(), options, work)
+
+
+def _refuse_other_catalogs(site: SiteOptions, options: Options) -> None:
+    given = {
+        "--manifest": site.manifest,
+        "--execute": options.execute,
+        "--facts": options.facts,
+        "--tags": options.tags,
+        "--skip-tags": options.skip_tags,
+        "--only": options.only,
+    }
+    for name, value in given.items():
+        if value:
+            message = f"{name} cannot go with --plan, which applies just what was reviewed"
+            raise error("invalid-option", message, hint=f"give {name} to `pushcm plan`")
 
 
 def _report(fleet: "Fleet", hosts: "list[HostResult]", how: ReportOptions, *, dry_run: bool) -> int:
-    from pushcm.cli.reviews import print_review
+    from pushcm.cli.reviews import print_results
     from pushcm.fleet.results import exit_status
-    from pushcm.report.json import write_results
-    from pushcm.report.review import review_of
 
     fleet.progress.clear()
-    if how.format is PageFormat.JSON:
-        write_results(hosts, sys.stdout)
-    print_review(review_of(hosts, dry_run=dry_run), how.format)
+    print_results(hosts, how.format, dry_run=dry_run)
     return exit_status(hosts, detailed=how.detailed_exitcodes)

@@ -3,9 +3,19 @@
 import sys
 
 from pushcm.cli.options import PageFormat
+from pushcm.fleet.results import HostResult
 from pushcm.report import text
-from pushcm.report.review import Review
+from pushcm.report.json import write_results
+from pushcm.report.review import Review, review_of
 from pushcm.report.terminal import show
+
+
+def print_results(
+    hosts: list[HostResult], format: PageFormat, *, dry_run: bool, subject: str | None = None
+) -> None:
+    if format is PageFormat.JSON:
+        write_results(hosts, sys.stdout)
+    print_review(review_of(hosts, dry_run=dry_run, subject=subject), format)
 
 
 def print_review(review: Review, format: PageFormat) -> None:

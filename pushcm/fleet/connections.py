@@ -11,6 +11,7 @@ from pushcm.diagnostics import Diagnostic, PushcmError
 from pushcm.fleet.options import Options
 from pushcm.fleet.progress import Progress
 from pushcm.fleet.session import HostSession
+from pushcm.fleet.standing import Standing
 from pushcm.site import Host, Site
 from pushcm.transport import Connector, Endpoint
 
@@ -35,6 +36,8 @@ class Connections:
         )
         self._slots = asyncio.Semaphore(options.concurrency)
         self._parked: dict[str, HostSession] = {}
+        #: Of the hosts whose sessions were kept for a run.
+        self.standings: dict[str, Standing] = {}
 
     @asynccontextmanager
     async def session(self, host: Host, *, keep: bool = False) -> AsyncIterator[HostSession]:
@@ -72,7 +75,16 @@ class Connections:
     ) -> tuple[dict[str, Data], list[Diagnostic]]:
         async with self.session(host, keep=keep_session) as session:
             self._progress.enter(host.name, "gathering facts")
-            return await session.facts(self._site, self._code)
+            found = await session.facts(self._site, self._code, standing=keep_session)
+            if session.standing:
+                self.standings[host.name] = session.standing
+            return found
+
+    async def learn_standing(self, host: Host) -> None:
+        """For a host whose catalog needed no facts from it. Its run will use the built-in ones."""
+        async with self.session(host, keep=True) as session:
+            await session.facts(None, standing=True)
+            self.standings[host.name] = session.standing or Standing()
 
     async def close(self) -> None:
         await asyncio.gather(*(session.close() for session in self._parked.values()))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pushcm.catalog import Data
 from pushcm.compiler import CompileOptions
-from pushcm.diagnostics import Diagnostic, PushcmError, error
+from pushcm.diagnostics import Diagnostic, PushcmError, as_error, error
 from pushcm.fleet.exports import report_gaps, settle
 from pushcm.fleet.jobs import Finish, Job
 from pushcm.fleet.member import Member, identity_of
@@ -23,6 +23,7 @@ from pushcm.site import Host, Node, OfflineFacts, Site, classify, fold_names
 
 if TYPE_CHECKING:
     from pushcm.fleet.connections import Connections
+    from pushcm.site.inventory import Inventory
 
 T = TypeVar("T")
 
@@ -52,9 +53,8 @@ class Fleet:
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, failure: object, *_: object) -> None:
-        if self._workers:
-            self._workers.close(abandon=failure is not None)
+    async def __aexit__(self, *_: object) -> None:
+        self.stop_workers()
         if "connections" in vars(self):
             await self.connections.close()
         self._spool.close()
@@ -66,8 +66,12 @@ class Fleet:
 
         return Connections(self.site, self.options, self.progress, self.stopping)
 
-    def select(self, targets: str | Iterable[str]) -> list[Host]:
-        hosts = self.site.inventory.select(targets, self.options.admits_unlisted_hosts)
+    def select(self, targets: str | Iterable[str], among: Inventory | None = None) -> list[Host]:
+        """`among` takes the place of the site's inventory."""
+        expression = targets if isinstance(targets, str) else ",".join(targets)
+        named = {"@failed": self.store.unfinished_hosts()} if "@failed" in expression else None
+        inventory = among or self.site.inventory
+        hosts = inventory.select(expression, self.options.admits_unlisted_hosts, named)
         return [self._under_options(host) for host in hosts]
 
     def others(self, hosts: list[Host]) -> list[Host]:
@@ -102,7 +106,7 @@ class Fleet:
     def stop_workers(self) -> None:
         """Frees the compile processes early. What they have made stays."""
         if self._workers:
-            self._workers.close(abandon=False)
+            self._workers.close()
             self._workers = None
 
     async def _for_each(
@@ -112,8 +116,8 @@ class Fleet:
             self.progress.enter(member.name, "waiting")
             try:
                 member.kept_product = self._spool.keep(Packed(await produce(member)))
-            except PushcmError as failure:
-                member.setback = failure
+            except Exception as failure:
+                member.setback = as_error(failure)
             self.progress.enter(member.name, "done")
             return member
 
@@ -157,8 +161,8 @@ class Fleet:
         self.progress.enter(member.name, "waiting")
         try:
             member.kept_node = self._spool.keep(Packed(await self._node(member, fresh=fresh)))
-        except PushcmError as failure:
-            member.setback = failure
+        except Exception as failure:
+            member.setback = as_error(failure)
             self.progress.enter(member.name, "done")
         else:
             await self._compile(member, {}, finish=finish)

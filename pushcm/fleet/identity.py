@@ -5,15 +5,29 @@ from __future__ import annotations
 import asyncio
 import os
 import pwd
+import re
 import time
 from pathlib import Path
 
 from pushcm.fleet.session import RunIdentity
 
 
-async def identify_run(root: Path) -> RunIdentity:
+def identify_run(commit: str | None = None) -> RunIdentity:
     run_id = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(3).hex()}"
-    return RunIdentity(run_id, f"{_user_name()}@{os.uname().nodename}", await _head_commit(root))
+    return RunIdentity(run_id, f"{_user_name()}@{os.uname().nodename}", commit)
+
+
+async def head_commit(root: Path) -> str | None:
+    _, output = await _git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+    return output or None
+
+
+async def contains(root: Path, commit: str, other: str) -> bool:
+    """Whether `other`, which a host named, is `commit` or one of its ancestors."""
+    if other == commit or not re.fullmatch(r"[0-9a-f]{40,64}", other):
+        return other == commit
+    succeeded, _ = await _git(root, "merge-base", "--is-ancestor", other, commit)
+    return succeeded
 
 
 def _user_name() -> str:
@@ -23,18 +37,18 @@ def _user_name() -> str:
         return str(os.getuid())
 
 
-async def _head_commit(root: Path) -> str | None:
+async def _git(root: Path, *arguments: str) -> tuple[bool, str]:
     if not any((folder / ".git").exists() for folder in (root, *root.parents)):
-        return None
+        return False, ""
     try:
         git = await asyncio.create_subprocess_exec(
-            *("git", "rev-parse", "--verify", "--quiet", "HEAD"),
+            *("git", *arguments),
             cwd=root,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
         )
     except FileNotFoundError:
-        return None
+        return False, ""
     output, _ = await git.communicate()
-    return output.decode().strip() or None
+    return git.returncode == 0, output.decode().strip()

@@ -8,6 +8,9 @@ from pathlib import Path
 
 DEFAULT_CONCURRENCY = 50
 DEFAULT_CONNECT_TIMEOUT = 15.0
+HEALTH_RETRIES = 5
+HEALTH_PAUSE = 2.0
+HEALTH_TIMEOUT = 30.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,18 @@ class Options:
     tags: Sequence[str] = ()
     skip_tags: Sequence[str] = ()
     only: Sequence[str] = ()
+
+    batch: str | None = None
+    #: By default 0 with `batch`, and no limit without.
+    max_failures: int | None = None
+    health_check: str | None = None
+    health_retries: int = HEALTH_RETRIES
+    health_pause: float = HEALTH_PAUSE
+    health_timeout: float = HEALTH_TIMEOUT
+    lockout_guard: bool = True
+    #: How the lock-out guard is to log in once the run is over, if not as before.
+    new_port: int | None = None
+    new_user: str | None = None
 
     @property
     def admits_unlisted_hosts(self) -> bool:

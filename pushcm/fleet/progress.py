@@ -8,7 +8,15 @@ from typing import Literal, TypeAlias, TypeVar
 T = TypeVar("T")
 
 Phase: TypeAlias = Literal[
-    "waiting", "connecting", "gathering facts", "compiling", "planning", "applying", "done"
+    "waiting",
+    "connecting",
+    "gathering facts",
+    "compiling",
+    "planning",
+    "applying",
+    "logging in again",
+    "checking health",
+    "done",
 ]
 
 

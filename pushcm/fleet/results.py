@@ -72,5 +72,6 @@ def exit_status(hosts: list[HostResult], *, detailed: bool) -> int:
         return int(failed)
     if any(host.unreachable or (host.error and not host.resources) for host in hosts):
         return 1
-    changed = any(host.count("changed") or host.count("uncertain") for host in hosts)
+    reached = [host for host in hosts if not host.skipped]
+    changed = any(host.count("changed") or host.count("uncertain") for host in reached)
     return 2 * changed + 4 * failed

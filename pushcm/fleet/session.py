@@ -11,13 +11,15 @@ from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pushcm.applier import main as applier
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, PushcmError, error
 from pushcm.fleet.answers import Answers, diagnostic_from, expect, garbage
 from pushcm.fleet.results import HostResult, ResourceResult
+from pushcm.fleet.standing import Standing
+from pushcm.secrecy import Redactor
 from pushcm.transport import Channel, Connector, Endpoint, Unreachable
 from pushcm.transport.facts import FactRequest
 
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from pushcm.site import Site
 
 FACTS_SECONDS = 300
+#: For a request that has no reason to take long.
+ANSWER_SECONDS = 60
 BLOB_CHUNK = 1 << 18
 #: A resource may read a file to compare it, to show it and to write it.
 FETCHES_PER_RESOURCE = 4
@@ -39,14 +43,6 @@ class RunIdentity(NamedTuple):
     #: Who, as in `ada@laptop`.
     user: str
     commit: str | None = None
-
-
-class PreviousRun(NamedTuple):
-    """The host's last apply, in its own words."""
-
-    user: str
-    commit: str | None
-    time: float
 
 
 @lru_cache(maxsize=1)
@@ -68,8 +64,9 @@ class HostSession:
         self._has_facts = False
         self._running = False
         self._stopping = False
-        #: Known after a run.
-        self.previous_run: PreviousRun | None = None
+        #: The closing words of the last run. They are the host's: check them.
+        self.ending: dict[str, Data] = {}
+        self.standing: Standing | None = None
 
     @classmethod
     async def open(cls, connector: Connector, endpoint: Endpoint) -> HostSession:
@@ -80,24 +77,48 @@ class HostSession:
     def closed(self) -> bool:
         return self._channel.closed
 
-    async def facts(self, site: Site | None, code: str = "") -> tuple[dict[str, Data], list[Diagnostic]]:
+    async def facts(
+        self, site: Site | None, code: str = "", *, standing: bool = False
+    ) -> tuple[dict[str, Data], list[Diagnostic]]:
         """The facts, with those of the site's modules, and warnings. Raises `PushcmError`.
 
-        `code` is what will be compiled besides the site's own files.
+        `code` is what will be compiled besides the site's own files. With `standing`, the same
+        round trip also fills in the attribute of that name.
         """
         asked = _fact_request(site, code) if site else FactRequest()
         try:
             async with asyncio.timeout(FACTS_SECONDS):
                 await self._channel.send_modules(
-                    [applier.FACTS_MODULE, *asked.modules], asked.plugins
+                    [applier.FACTS_MODULE, *asked.modules, *[applier.STANDING_MODULE] * standing],
+                    asked.plugins,
                 )
                 await self._channel.send({"do": "facts", "request": asked.message})
+                if standing:
+                    await self._channel.send({"do": "standing"})
                 answer = await self._channel.receive()
+                if standing:
+                    self.standing = Standing.read((await self._channel.receive()).get("done"))
         except TimeoutError:
             self.abort()
             raise error("facts-timeout", f"no facts came in {FACTS_SECONDS} seconds") from None
         self._has_facts = True
         return asked.read(expect(answer.get("done"), dict, "facts"), self._name)
+
+    async def ask(
+        self, module: str, request: dict[str, Data], *, seconds: float = ANSWER_SECONDS
+    ) -> dict[str, Data]:
+        """The answer of one of the applier's modules, unchecked. Raises `PushcmError`."""
+        await self._channel.send_modules([module])
+        await self._channel.send(request)
+        try:
+            async with asyncio.timeout(seconds):
+                received = await self._channel.receive()
+        except TimeoutError:
+            self.abort()
+            raise error("answer-timeout", f"no answer came in {seconds:g} seconds") from None
+        if "refused" in received:
+            raise PushcmError(diagnostic_from(received["refused"], Redactor(())))
+        return expect(received.get("done"), dict, "an answer")
 
     async def run(
         self,
@@ -107,8 +128,11 @@ class HostSession:
         dry_run: bool,
         identity: RunIdentity,
         on_result: Callable[[ResourceResult], None] | None = None,
+        on_guard: Callable[[list[str]], None] | None = None,
+        do: Literal["run", "rollback"] = "run",
     ) -> None:
         """Plans or applies. All that happens goes into `result` as it does, failures included."""
+        self.ending = {}
         try:
             if not self._has_facts:
                 await self.facts(None)
@@ -119,8 +143,8 @@ class HostSession:
                 raise error("interrupted", "stopped before the first resource")
             request = {"payload": payload.message, "identity": identity._asdict()}
             self._running = True
-            await self._channel.send({"do": "run", "dry_run": dry_run, **request})
-            await self._follow(payload, result, on_result)
+            await self._channel.send({"do": do, "dry_run": dry_run, **request})
+            await self._follow(payload, result, on_result, on_guard)
         except PushcmError as problem:
             self.abort()
             result.error = Answers(payload, result).redactor.diagnostic(problem.diagnostic)
@@ -146,6 +170,7 @@ class HostSession:
         payload: Payload,
         result: HostResult,
         on_result: Callable[[ResourceResult], None] | None,
+        on_guard: Callable[[list[str]], None] | None,
     ) -> None:
         answers = Answers(payload, result)
         fetches: Counter[str] = Counter()
@@ -163,6 +188,9 @@ class HostSession:
                     await self._send_blob(digest, payload.blobs[digest])
                 case {"blob": _}:
                     raise garbage("a request for a file that is not in its payload")
+                case {"guarding": list(concerns)} if on_guard:
+                    on_guard([expect(each, str, "a concern") for each in concerns])
+                    await self._channel.send({"heard": True})
                 case {"refused": refusal}:
                     raise PushcmError(diagnostic_from(refusal, answers.redactor))
                 case {"done": dict(ending)}:
@@ -171,9 +199,7 @@ class HostSession:
                     raise garbage("a message that is no part of a run")
 
     def _conclude(self, ending: dict[str, Data], answers: Answers, result: HostResult) -> None:
-        match ending.get("previous_run"):
-            case {"user": str(user), "commit": str() | None as commit, "time": float(time)}:
-                self.previous_run = PreviousRun(user[:200], commit and commit[:200], time)
+        self.ending = ending
         if trouble := ending.get("journal_trouble"):
             message = f"the host could not record this run: {expect(trouble, str, 'a message')}"
             result.warnings.append(Diagnostic("journal-unwritten", message[:1000]))

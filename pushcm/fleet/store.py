@@ -20,6 +20,11 @@ MIGRATIONS = (
         # Catalogs, and so exports, by what they were compiled from. See `reuse.py`.
         "CREATE TABLE compiled (host TEXT, key TEXT, written REAL, entry BLOB, UNIQUE (host, key))",
         "CREATE INDEX compiled_by_age ON compiled (written)",
+        # Applies and rollbacks. A host has no status until it ends. See `history.py`.
+        "CREATE TABLE runs (number INTEGER PRIMARY KEY AUTOINCREMENT, command TEXT, user TEXT,"
+        " commit_id TEXT, started REAL)",
+        "CREATE TABLE results (run INTEGER, host TEXT, status TEXT, result BLOB,"
+        " UNIQUE (run, host))",
     ),
 )
 #: How long to wait while another run writes.
@@ -27,11 +32,21 @@ BUSY_SECONDS = 30
 #: A host that collects has an entry for each round.
 COMPILES_KEPT_PER_HOST = 6
 COMPILES_KEPT_SECONDS = 30 * 86400
+RUNS_KEPT = 200
+RESULT_BYTES_KEPT = 64 << 20
 
 
 class CachedFacts(NamedTuple):
     facts: dict[str, Data]
     age: float
+
+
+class RunRow(NamedTuple):
+    number: int
+    command: str
+    user: str
+    commit: str | None
+    started: float
 
 
 class Store:
@@ -62,6 +77,42 @@ class Store:
             f"DELETE FROM compiled WHERE written < ? OR rowid IN ({surplus})",
             *(now - COMPILES_KEPT_SECONDS, host, COMPILES_KEPT_PER_HOST),
         )
+
+    def begin_run(self, command: str, user: str, commit: str | None, hosts: list[str]) -> int:
+        """Gives the new run's number, and forgets the oldest runs to make room for it."""
+        with self._database() as database, database:
+            database.execute("BEGIN IMMEDIATE")
+            _forget_old_runs(database)
+            row = (command, user, commit, time.time())
+            number = database.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
+            pending = ((number, host) for host in hosts)
+            database.executemany("INSERT INTO results (run, host) VALUES (?, ?)", pending)
+        assert number
+        return number
+
+    def end_host(self, run: int, host: str, status: str, result: bytes) -> None:
+        update = "UPDATE results SET status = ?, result = ? WHERE run = ? AND host = ?"
+        self._write(update, status, result, run, host)
+
+    def runs(self, host: str | None = None) -> list[RunRow]:
+        """Newest first."""
+        reached = "SELECT 1 FROM results WHERE run = number AND host = ?1"
+        query = f"SELECT * FROM runs WHERE ?1 IS NULL OR EXISTS ({reached}) ORDER BY number DESC"
+        return [RunRow(*row) for row in self._read(query, host)]
+
+    def results(self, run: int, host: str | None = None) -> list[tuple[Data, ...]]:
+        """Each host's name, and what `end_host` was given for it."""
+        wanted = "run = ? AND host = coalesce(?, host)"
+        return self._read(
+            f"SELECT host, result FROM results WHERE {wanted} ORDER BY rowid", run, host
+        )
+
+    def unfinished_hosts(self) -> list[str]:
+        """Those of the last apply that failed, were not reached, or never ended."""
+        last = "SELECT max(number) FROM runs WHERE command = 'apply'"
+        unfinished = "coalesce(status, '') NOT IN ('changed', 'unchanged')"
+        rows = self._read(f"SELECT host FROM results WHERE run = ({last}) AND {unfinished}")
+        return [host for (host,) in rows]
 
     def close(self) -> None:
         if self._connection:
@@ -116,6 +167,17 @@ class Store:
                     database.execute(statement)
             database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
             database.execute("COMMIT")
+
+
+def _forget_old_runs(database: sqlite3.Connection) -> None:
+    sizes = "SELECT run, total(length(result)) FROM results GROUP BY run ORDER BY run DESC"
+    kept_bytes = 0
+    for newer, (run, size) in enumerate(database.execute(sizes).fetchall()):
+        kept_bytes += size
+        if newer + 1 >= RUNS_KEPT or (newer and kept_bytes > RESULT_BYTES_KEPT):
+            database.execute("DELETE FROM results WHERE run <= ?", (run,))
+            database.execute("DELETE FROM runs WHERE number <= ?", (run,))
+            return
 
 
 def _version(database: sqlite3.Connection) -> int:

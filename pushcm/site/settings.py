@@ -36,6 +36,11 @@ class Settings:
     stale_after: float = 86400
     enc_timeout: float = 30
     enc_concurrency: int = 8
+    #: How long a host waits for proof of a new login before it undoes a change to access.
+    lockout_timeout: float = 30
+    #: What one host's compile may use: processor time, and memory in MiB.
+    compile_timeout: float = 60
+    compile_memory: int = 2048
     #: In place of the key and certificate that a Hiera configuration names.
     eyaml_private_key: Path | None = None
     eyaml_public_key: Path | None = None
@@ -83,6 +88,12 @@ def _seconds(entry: Entry) -> float:
     return float(found[1]) * _SECONDS_PER_UNIT[found[2]]
 
 
+def _some_seconds(entry: Entry) -> float:
+    if (seconds := _seconds(entry)) < 1:
+        raise entry.invalid(f"{entry.label} must be a second or more")
+    return seconds
+
+
 def _count(entry: Entry) -> int:
     if type(entry.value) is not int or entry.value < 1:
         raise entry.invalid(f"{entry.label} must be a whole number, 1 or more")
@@ -100,6 +111,9 @@ _READERS: dict[str, Callable[[Entry], Any]] = {
     "stale_after": _seconds,
     "enc_timeout": _seconds,
     "enc_concurrency": _count,
+    "lockout_timeout": _some_seconds,
+    "compile_timeout": _seconds,
+    "compile_memory": _count,
     "eyaml_private_key": _path,
     "eyaml_public_key": _path,
 }

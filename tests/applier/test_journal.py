@@ -27,7 +27,10 @@ def test_a_journal_cut_at_any_byte_is_read_and_continued(tmp_path):
         journal = begun(tmp_path, "second")
         journal.close()
         again = Journal(str(tmp_path))
-        assert (again.last_run["id"], "Service[a]" in again.owed) == ("second", size >= owed_from)
+        assert (again.runs[-1][0]["id"], "Service[a]" in again.owed) == (
+            "second",
+            size >= owed_from,
+        )
 
 
 def test_old_runs_and_their_backups_go_but_debts_stay(tmp_path):

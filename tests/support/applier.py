@@ -113,9 +113,7 @@ class Applier:
             await session.close()
         finally:
             await connector.close()
-        report = Report(result)
-        report.previous_run = session.previous_run
-        return report
+        return Report(result)
 
     def _checked(self, payload, *, dry_run):
         report = asyncio.run(self.run(payload, dry_run=dry_run))

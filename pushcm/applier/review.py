@@ -1,0 +1,132 @@
+"""Fingerprints what a plan finds, so that an apply can tell whether it is still the same.
+
+They are taken here, from the real values, because the controller sees secrets only redacted.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+
+from pushcm.applier.controller import Controller
+from pushcm.applier.engine import Engine
+from pushcm.applier.files.content import Content
+from pushcm.applier.files.planned import PlannedFiles
+from pushcm.applier.host import Host
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from pushcm.applier.journal import Journal
+    from pushcm.applier.outcome import Outcome
+    from pushcm.applier.steps import Steps
+    from pushcm.applier.wire import Wire
+
+    #: By "STEP" or "STEP CHILD": the status, and the digest of its changes if it has any.
+    Fingerprints = dict[str, Sequence[str]]
+
+UNCHANGED = ("unchanged", "")
+
+
+def plan(steps: Steps, facts: dict[str, Any], wire: Wire, journal: Journal) -> dict[str, Any]:
+    reviewer = _Reviewer(wire)
+    finished = reviewer.walk(steps, facts, journal)
+    reviewer.tell()
+    return {"finished": finished, "fingerprints": reviewer.fingerprints}
+
+
+def objection(
+    reviewed: Fingerprints, steps: Steps, facts: dict[str, Any], wire: Wire, journal: Journal
+) -> dict[str, Any] | None:
+    """Plans again, in silence unless the host has drifted. Gives the run's ending, if it ends."""
+    reviewer = _Reviewer(wire)
+    if not reviewer.walk(steps, facts, journal) or reviewer.wants_stop():
+        reviewer.finish()
+        return {"finished": False}
+    present = reviewer.fingerprints
+    drifted = {
+        key: reviewed.get(key, UNCHANGED)[0]
+        for key in {**present, **reviewed}
+        if not is_covered(reviewed.get(key, UNCHANGED), present.get(key, UNCHANGED))
+    }
+    if not drifted:
+        reviewer.finish()
+        return None
+    reviewer.tell()
+    return {"finished": True, "drifted": drifted}
+
+
+def is_covered(reviewed: Sequence[str], present: Sequence[str]) -> bool:
+    """Whoever accepts `uncertain` accepts that its change may or may not come, but no other."""
+    (status, digest), (status_now, digest_now) = reviewed, present
+    if status != "uncertain":
+        return (status, digest) == (status_now, digest_now)
+    return digest_now in ("", digest) or (status_now == "uncertain" and not digest)
+
+
+class _Reviewer(Controller):
+    """Holds the outcomes back until it is asked to tell them."""
+
+    def __init__(self, wire: Wire) -> None:
+        super().__init__(wire, planning=True)
+        self.fingerprints: Fingerprints = {}
+        self._files = _WatchedFiles()
+        self._outcomes: list[Outcome] = []
+
+    def walk(self, steps: Steps, facts: dict[str, Any], journal: Journal) -> bool:
+        host = Host(
+            facts,
+            steps.resources(),
+            types=steps.types,
+            planning=True,
+            fetch_blob=self.blob,
+            journal=journal,
+            files=self._files,
+        )
+        return Engine(steps, host, self).run()
+
+    def report(self, outcome: Outcome) -> None:
+        outcome.stop_clock()
+        self._outcomes.append(outcome)
+        written, self._files.written = self._files.written, []
+        if outcome.status != "unchanged":
+            key = f"{outcome.index} {outcome.child}" if outcome.child else str(outcome.index)
+            self.fingerprints[key] = (outcome.status, _digest(outcome, written))
+
+    def tell(self) -> None:
+        for outcome in self._outcomes:
+            super().report(outcome)
+        self.finish()
+
+
+class _WatchedFiles(PlannedFiles):
+    def __init__(self) -> None:
+        super().__init__()
+        #: The old and the new content of each write.
+        self.written: list[Content | None] = []
+
+    def write(self, path: str, content: bytes | Content, **attributes: Any) -> None:
+        old = self.lstat(path)
+        self.written.append(self.content(path) if old and old.kind == "file" else None)
+        self.written.append(Content.of(content))
+        super().write(path, content, **attributes)
+
+
+def _digest(outcome: Outcome, written: list[Content | None]) -> str:
+    if not outcome.changes:
+        return ""
+    parts: list[object] = [
+        [change.property, change.before, change.after, change.diff] for change in outcome.changes
+    ]
+    if not any((change.diff or "").startswith("--- ") for change in outcome.changes):
+        parts += map(_summary, written)  # where a diff is hidden or summarised, all of it counts
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode("ascii")).hexdigest()[:32]
+
+
+def _summary(content: Content | None) -> str | None:
+    try:
+        return content.summary() if content else None
+    except OSError as problem:
+        return problem.strerror

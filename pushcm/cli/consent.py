@@ -1,0 +1,44 @@
+"""Shows the person at the terminal a plan, and asks whether to apply it."""
+
+import asyncio
+import os
+import sys
+
+from pushcm.cli.options import PageFormat
+from pushcm.fleet.fleet import Fleet
+from pushcm.fleet.results import HostResult
+from pushcm.report import text
+from pushcm.report.review import review_of
+from pushcm.report.terminal import show
+from pushcm.report.wording import counted
+
+
+async def is_given(fleet: Fleet, plan: list[HostResult], format: PageFormat) -> bool:
+    """It does not ask if the plan found nothing to do."""
+    fleet.progress.clear()
+    affected = [host for host in plan if host.status in ("changed", "failed") and not host.error]
+    if not affected:
+        return True
+    # A document or a file on standard output is for the apply's results alone.
+    screen = sys.stdout if format is PageFormat.TEXT and sys.stdout.isatty() else sys.stderr
+    review = review_of(plan, dry_run=True)
+    for lines in (text.change_lines, text.problem_lines, text.summary_lines):
+        show(lines(review), screen)
+    print(
+        f"\nApply this to {counted(len(affected), 'host')}? [y/N] ", end="", file=screen, flush=True
+    )
+    try:
+        return (await _typed_line()).strip().lower() in (b"y", b"yes")
+    finally:
+        print(file=screen, flush=True)
+
+
+async def _typed_line() -> bytes:
+    """The loop runs meanwhile, so that Ctrl-C works and the sessions stay alive."""
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return os.read(sys.stdin.fileno(), 4096)
