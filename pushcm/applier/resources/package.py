@@ -38,11 +38,11 @@ def _argument(value: Any) -> str:
     return word
 
 
-def _ensure(value: Any) -> list[str]:
-    states = ["present" if each == "installed" else each for each in list_of(_argument)(value)]
-    if "disabled" in states or "held" in states:
+def _ensure(value: Any) -> str:
+    state = [*list_of(_argument)(value), "present"][0]  # Puppet ignores the rest of an array.
+    if state in ("disabled", "held"):
         raise Invalid("cannot be 'disabled' or 'held': to hold a package, use mark => hold")
-    return states or ["present"]
+    return "present" if state == "installed" else str(state)
 
 
 def _options(value: Any) -> list[str]:
@@ -67,9 +67,9 @@ class Package(Resource):
         "name": Attribute("The name that the package manager knows.", _argument, namevar=True),
         "ensure": Attribute(
             "`present` (or `installed`), `absent`, `purged`, `latest`, a version, or a range such "
-            "as `>=1.2 <2`. Of an array, any will do, and the first is installed.",
+            "as `>=1.2 <2`.",
             _ensure,
-            default=("present",),
+            default="present",
         ),
         "provider": Attribute(
             "By default `apt` in the Debian family, and `dnf` or else `yum` in Red Hat's.",
@@ -115,12 +115,12 @@ class Package(Resource):
         return self.name, self["provider"] or "", self["command"] or ""
 
     def validate(self) -> None:
-        if "mark" in self and self["ensure"][0] in ("absent", "purged"):
+        if "mark" in self and self["ensure"] in ("absent", "purged"):
             raise Invalid("a package that is absent or purged cannot have a 'mark'", "mark")
-        if self["provider"] == "dpkg" and any(map(is_version, self["ensure"])):
+        if self["provider"] == "dpkg" and is_version(self["ensure"]):
             raise Invalid("the dpkg provider cannot choose a version: use 'latest'", "ensure")
         if self["provider"] not in (None, "apt", "dpkg", "dnf", "yum") and (
-            "purged" in self["ensure"]
+            self["ensure"] == "purged"
         ):
             raise Invalid(f"the {self['provider']} provider cannot purge: use 'absent'", "ensure")
 
@@ -132,7 +132,7 @@ class Package(Resource):
     def inspect(self, host: Host) -> Iterator[Change]:
         manager = self._manager(host)
         versions = manager.versions()
-        if not any(self._is_met(manager, wanted) for wanted in self["ensure"]):
+        if not self._is_met(manager, self["ensure"]):
             state = "absent"
             if manager.keeps_configuration and not manager.has_leftovers():
                 state = "purged"
@@ -157,7 +157,7 @@ class Package(Resource):
         return manager.is_newest(newest)
 
     def _change(self, manager: Manager, before: str) -> Change:
-        host, wanted = manager.host, self["ensure"][0]
+        host, wanted = manager.host, self["ensure"]
         if self.has_secret and (self["source"] or self["install_options"]):
             raise Failure(
                 "a secret would be on the package manager's command line: "

@@ -25,7 +25,7 @@ class Apt(Dpkg):
         names = [
             package.name
             for package in self.host.declared("package")
-            if "latest" in package["ensure"] and package["provider"] in (None, "apt")
+            if package["ensure"] == "latest" and package["provider"] in (None, "apt")
         ]
         candidates, name = {}, ""
         for line in self.host.run(["apt-cache", "policy", "--", *names]).output.splitlines():
@@ -34,6 +34,10 @@ class Apt(Dpkg):
             elif line.startswith("  Candidate: ") and not line.endswith("(none)"):
                 candidates[name] = line.split()[1]
         return candidates
+
+    def set_held(self, held: bool) -> None:
+        # Behind apt's back, a hold and a release in one second would leave its cache stale.
+        self.run_locked(["apt-mark", "hold" if held else "unhold", "--", self.real_name()])
 
     def carry_out(self, wanted: str) -> None:
         if self.package["responsefile"] and self.host.files.exists(self.package["responsefile"]):

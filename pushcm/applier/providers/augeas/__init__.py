@@ -1,0 +1,1 @@
+"""Augeas, through the host's own library."""

@@ -1,0 +1,67 @@
+"""A download with a login, headers or a proxy. It needs no program, so no secret is an argument."""
+
+from __future__ import annotations
+
+import base64
+import http.client
+import ssl
+import urllib.parse
+import urllib.request
+
+from pushcm.applier.files.content import Content
+from pushcm.applier.files.view import CHUNK
+from pushcm.applier.resource import Failure
+from pushcm.applier.text import encode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+
+#: For connecting, and then for each silence.
+TIMEOUT_SECONDS = 60
+
+
+def download(
+    url: str,
+    *,
+    login: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    proxy: str | None = None,
+    insecure: bool = False,
+) -> Content:
+    """Fetched as it is read. `login` is `USER:PASSWORD`; no redirect passes it or headers on."""
+    parts = urllib.parse.urlsplit(url)
+    inline_login, _, server = parts.netloc.rpartition("@")
+    login = login or urllib.parse.unquote(inline_login)
+    shown = f"{parts.scheme}://{server}{parts.path}"
+    if parts.scheme == "ftp" and login:
+        server = f"{urllib.parse.quote(login, ':')}@{server}"
+    address = urllib.parse.quote(parts._replace(netloc=server).geturl(), "%/:?#[]@!$&'()*+,;=~")
+    request = urllib.request.Request(address, headers={"User-Agent": "pushcm"})
+    if login:
+        token = base64.b64encode(encode(login)).decode()
+        request.add_unredirected_header("Authorization", f"Basic {token}")
+    for name, value in (headers or {}).items():
+        request.add_unredirected_header(name, value)
+
+    def chunks() -> Iterator[bytes]:
+        try:
+            with _opener(proxy, insecure).open(request, None, TIMEOUT_SECONDS) as response:
+                yield from iter(lambda: response.read(CHUNK), b"")
+                if getattr(response, "length", 0):
+                    raise Failure(f"{shown} ended {response.length} bytes early")
+        except (OSError, ValueError, http.client.HTTPException) as problem:
+            raise Failure(f"could not fetch {shown}: {problem}") from None
+
+    return Content(0, chunks)
+
+
+def _opener(proxy: str | None, insecure: bool) -> urllib.request.OpenerDirector:
+    handlers: list[urllib.request.BaseHandler] = []
+    if proxy:
+        handlers.append(urllib.request.ProxyHandler(dict.fromkeys(("http", "https", "ftp"), proxy)))
+    if insecure:
+        context = ssl.create_default_context()
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        handlers.append(urllib.request.HTTPSHandler(context=context))
+    return urllib.request.build_opener(*handlers)

@@ -1,0 +1,39 @@
+"""`describe`: the reference of the resource types."""
+
+from typing import Annotated
+
+import typer
+
+from pushcm.cli.options import SiteOptions, option
+from pushcm.diagnostics import did_you_mean, error, printable
+
+
+def describe(
+    *,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[TYPE]", help="By default, a list.")
+    ] = None,
+    site: SiteOptions,
+    markdown: Annotated[bool, option("--markdown", None, "Print it in full, as a page.")] = False,
+) -> None:
+    """Describe a resource type and its parameters. The site's Python types are included.
+
+    Example: pushcm describe package
+    """
+    from pushcm.applier.resources import MODULE_TYPES_FOLDER, builtin_names
+    from pushcm.payload.registry import TypeRegistry, python_files
+    from pushcm.report import types
+
+    modules = site.load().modules
+    registry = TypeRegistry(modules)
+    names = sorted({*builtin_names(), *python_files(modules, MODULE_TYPES_FOLDER)})
+    wanted = [name.lower()] if name else [each for each in names if not each.startswith("_")]
+    definitions = [found for found in map(registry.find, wanted) if found]
+    if not definitions:
+        message, hint = registry.why_missing(wanted[0])
+        raise error("unsupported-type", message, hint=did_you_mean(wanted[0], names) or hint)
+    if markdown:
+        lines = types.page(definitions)
+    else:
+        lines = types.description(definitions[0]) if name else types.listing(definitions)
+    print("\n".join(map(printable, lines)))
