@@ -36,7 +36,7 @@ class Arrangement:
         self.declarations: dict[int, Declaration] = {}
         #: Why each of the other native resources cannot be applied.
         self.refusals: dict[int, Diagnostic] = {}
-        self._declare(joined, site)
+        self._declare(site)
         declared = {position: each.resource for position, each in self.declarations.items()}
         self.index = Index(self.resources, declared)
         self.graph = Graph(joined, self.index)
@@ -50,14 +50,13 @@ class Arrangement:
         hidden = self._redactor.secret_parameters(resource)
         return replace(resource, sensitive_parameters=tuple(sorted(hidden)))
 
-    def _declare(self, catalog: Catalog, site: Site) -> None:
+    def _declare(self, site: Site) -> None:
         types, calls = TypeRegistry(site.modules), DeferredCalls(site)
         declarer = Declarer(types, calls, self.sources, self._redactor)
         for position, resource in enumerate(self.resources):
             if resource.kind == "native":
                 try:
-                    alone = declarer.declare_all(replace(catalog, resources=[resource]))
-                    self.declarations[position] = alone[0]
+                    self.declarations[position] = declarer.declare(resource)
                 except PushcmError as refusal:
                     self.refusals[position] = refusal.diagnostic
 

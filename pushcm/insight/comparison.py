@@ -23,7 +23,8 @@ _PASSING = frozenset(
     {"Anchor", "Concat_fragment", "Exec", "Filebucket", "Notify", "Resources", "Schedule", "Tidy"}
 )
 _NOTHING = Managed("", {}, None, set(), ())
-_YES = (True, "true", "yes")
+_SHORT_CHECKSUM = len("{sha256}") + 8
+_YES, _NO = (True, "true", "yes"), (False, "false", "no")
 
 
 class Comparison:
@@ -70,7 +71,14 @@ class Comparison:
         texts = [_text(held) for side in (old, new) for held in side.files.items()]
         if hidden & {"content", "source"} or self.redactor.finds_secret(texts):
             return [*changes, Change("content", REDACTED if old.files else None, REDACTED)], None
-        changes.append(Change("content", _summary(old.files), _summary(new.files)))
+        summaries = _summary(old.files), _summary(new.files)
+        if new.type == "Concat_fragment":  # The diff is shown once, with the file that it joins.
+            short = (each and each[:_SHORT_CHECKSUM] for each in summaries)
+            return [*changes, Change("content", *short)], None
+        changes.append(Change("content", *summaries))
+        withheld = any(side.parameters.get("show_diff") in _NO for side in (old, new))
+        if withheld and not self._show_secrets:
+            return changes, None
         path = self.redactor.text(new.identity[0] if new.identity else ref)
         return changes, "".join(_diffs(path, old.files, new.files)) or None
 

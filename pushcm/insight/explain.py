@@ -278,7 +278,7 @@ def _redacted(value: Data, redactor: Redactor) -> Data:
     if isinstance(value, Location | Setting):
         return value
     if isinstance(value, Account | Link | Neighbour | Note):
-        return value._make(_redacted(part, redactor) for part in value)
+        return type(value)(*(_redacted(part, redactor) for part in value))
     if isinstance(value, list):
         return [_redacted(item, redactor) for item in value]
     return redactor.text(value) if isinstance(value, str) else value

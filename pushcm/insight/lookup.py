@@ -43,7 +43,7 @@ async def look_up_on(
 
 
 def _look_up(
-    compilation: Compilation, _: Callable[[], Catalog], *, key: str, merge: str | None
+    compilation: Compilation, _run: Callable[[], Catalog], *, key: str, merge: str | None
 ) -> Finding:
     """Compiles first: manifests set variables that a hierarchy reads, and mark values Sensitive."""
     compilation.fleet = NoFleet()  # So that one host's lookup does not wait for all the others.

@@ -34,7 +34,7 @@ class Managed:
     hidden: set[str]
     #: What it stands for on the host, whatever its title.
     identity: tuple[str, ...]
-    #: What a file's `content` or `source` comes to, by the path below it. Its own is "".
+    #: What its `content` or `source` comes to, by the path below it. Its own is "".
     files: dict[str, Held] = field(default_factory=dict)
 
 
@@ -102,9 +102,7 @@ def _managed(resource: Resource, position: int, arranged: Arrangement) -> Manage
     declaration = arranged.declarations.get(position)
     identity = declaration.resource.identity if declaration else (resource.title,)
     managed = Managed(resource.type, parameters, resource.location, hidden, identity)
-    if resource.type != "File":
-        return managed
-    content = parameters.get("content")
+    content = parameters.get("content") if resource.type in ("File", "Concat_fragment") else None
     if isinstance(content, str):
         managed.files[""] = parameters.pop("content").encode(errors="surrogateescape")
     elif isinstance(content, dict) and content.get("__ptype") == "Binary":

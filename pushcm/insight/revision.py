@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pushcm.diagnostics import Diagnostic, Location, PushcmError, error
+from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError, error
 from pushcm.site import Site, load_site
 
 GIT_SECONDS = 600
@@ -64,14 +64,16 @@ class Revision:
         def place(location: Location | None) -> Location | None:
             return location and location._replace(file=text(location.file))
 
-        notes, stack = (
-            tuple(note._make((text(note.message), place(note.location))) for note in found)
-            for found in (problem.notes, problem.stack)
-        )
-        message, hint = f"at {self.name}: {text(problem.message)}", problem.hint
-        # The working tree's line of that number is not the one at fault, so none is quoted.
-        return Diagnostic(
-            problem.code, message, place(problem.location), hint and text(hint), notes, stack, ""
+        def notes(found: tuple[Note, ...]) -> tuple[Note, ...]:
+            return tuple(Note(text(note.message), place(note.location)) for note in found)
+
+        return problem._replace(
+            message=f"at {self.name}: {text(problem.message)}",
+            location=place(problem.location),
+            hint=problem.hint and text(problem.hint),
+            notes=notes(problem.notes),
+            stack=notes(problem.stack),
+            excerpt="",  # The working tree's line of that number is not the one at fault.
         )
 
     def _moved(self, path: Path) -> Path:

@@ -8,7 +8,7 @@ from pushcm.applier.resource import Attribute, Invalid, Resource, boolean, flatt
 from pushcm.applier.resources.resources import Resources
 from pushcm.catalog import Catalog, Data
 from pushcm.catalog import Resource as CatalogResource
-from pushcm.diagnostics import Diagnostic, Note, PushcmError, did_you_mean
+from pushcm.diagnostics import Diagnostic, Note, PushcmError, did_you_mean, error
 from pushcm.payload.deferred import DeferredCalls, holds_call, unwrapped
 from pushcm.payload.graph import RELATIONSHIPS
 from pushcm.payload.registry import TypeRegistry
@@ -56,20 +56,25 @@ class Declarer:
         for position, source in enumerate(catalog.resources):
             if source.kind != "native":
                 continue
-            if definition := self._types.find(source.type.lower()):
-                try:
-                    declarations[position] = self._declare(source, definition)
-                except Invalid as problem:
-                    problems[source.ref] = self._refusal(source, problem)
-            elif source.type not in problems:
-                message, hint = self._types.why_missing(source.type.lower())
-                message = f"{source.ref}: {message}"
-                problems[source.type] = Diagnostic(
-                    "unsupported-type", message, source.location, hint
-                )
+            try:
+                declarations[position] = self.declare(source)
+            except PushcmError as refusal:
+                of_type = refusal.diagnostic.code != "invalid-resource"
+                problems.setdefault(source.type if of_type else source.ref, refusal.diagnostic)
         if problems:
             raise PushcmError(_together(*problems.values()))
         return declarations
+
+    def declare(self, source: CatalogResource) -> Declaration:
+        """Raises `PushcmError` for a native resource that no host could apply."""
+        definition = self._types.find(source.type.lower())
+        if definition is None:
+            message, hint = self._types.why_missing(source.type.lower())
+            raise error("unsupported-type", f"{source.ref}: {message}", source.location, hint=hint)
+        try:
+            return self._declare(source, definition)
+        except Invalid as problem:
+            raise PushcmError(self._refusal(source, problem)) from None
 
     def _declare(self, source: CatalogResource, definition: type[Resource]) -> Declaration:
         hidden = self._redactor.secret_parameters(source)

@@ -24,7 +24,7 @@ def account_lines(host: str, account: Account) -> Iterator[Line]:
     yield [f"  {own.how}", _at(own.location)]
     yield from _details(own, own.parameters, 2)
     if outer:
-        yield from ([], [Styled("It is here because of", "bold")])
+        yield from _heading("It is here because of")
     for link in outer:
         yield ["  ", Styled(brief(link.ref), "cyan"), f" {link.how}", _at(link.location)]
         defaults = [each for each in link.parameters if each.set_by == "parameter default"]
@@ -33,17 +33,26 @@ def account_lines(host: str, account: Account) -> Iterator[Line]:
         if folded:
             yield [Styled(f"      and {len(folded)} defaults, which --format json lists", "dim")]
     if account.parts:
-        yield from ([], [Styled("It is made of", "bold")])
-        yield from ([f"  {brief(part.message)}", _at(part.location)] for part in account.parts)
+        yield from _heading("It is made of")
+        yield from _note_lines(account.parts, 2)
     yield from _neighbours("It comes after", account.comes_after, "refreshes it")
     yield from _neighbours("It comes before", account.comes_before, "is refreshed")
     if account.position:
-        yield from ([], [f"It is {brief(account.position)}."])
+        yield []
+        yield [f"It is {brief(account.position)}."]
+
+
+def _heading(text: str) -> list[Line]:
+    return [[], [Styled(text, "bold")]]
+
+
+def _note_lines(notes: list[Note], depth: int) -> list[Line]:
+    return [[" " * depth, brief(note.message), _at(note.location)] for note in notes]
 
 
 def _details(link: Link, settings: list[Setting], depth: int) -> Iterator[Line]:
     indent = " " * depth
-    yield from ([indent, note.message, _at(note.location)] for note in link.notes[:NOTES_SHOWN])
+    yield from _note_lines(link.notes[:NOTES_SHOWN], depth)
     if len(link.notes) > NOTES_SHOWN:
         yield [Styled(f"{indent}and by {len(link.notes) - NOTES_SHOWN} more", "dim")]
     values = [_shortened(setting.value) for setting in settings]
@@ -52,12 +61,12 @@ def _details(link: Link, settings: list[Setting], depth: int) -> Iterator[Line]:
     for (name, _, set_by, location, notes), value in zip(settings, values, strict=True):
         assignment = f"{indent}{name:{name_width}} => {value:{value_width}}  "
         yield [assignment, Styled(set_by, "yellow"), _at(location)]
-        yield from ([" " * len(assignment), note.message, _at(note.location)] for note in notes)
+        yield from _note_lines(notes, len(assignment))
 
 
 def _neighbours(heading: str, neighbours: list[Neighbour], refresh: str) -> Iterator[Line]:
     if neighbours:
-        yield from ([], [Styled(heading, "bold")])
+        yield from _heading(heading)
     for ref, reason, refreshes, location, through in neighbours:
         why = f"by {reason}, through {brief(through)}" if through else f"by {reason}"
         yield [

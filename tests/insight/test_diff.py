@@ -1,9 +1,12 @@
 import json
 import shutil
+from itertools import combinations, permutations
 
 import pytest
 
 from pushcm.fleet.store import Store
+from pushcm.insight.comparison import Comparison
+from pushcm.insight.outline import Managed, Outline
 from pushcm.site import load_site
 from tests.support.commands import FACTS, warning_codes
 from tests.support.questions import (
@@ -233,13 +236,14 @@ def test_a_secret_of_either_side_is_hidden_on_both(tmp_path, secret_side):
             file {{ '/within': content => "pass ${{secret.unwrap}}\\n" }}
             exec {{ 'e': command => "/bin/x ${{secret.unwrap}}" }}
             user {{ 'u': password => 'hunter-hash-{word}' }}
+            file {{ '/shy': content => 'hunter-shy-{word}', show_diff => {str(word != secret_side).lower()} }}
             notify {{ 'hunter-{secret_side} {word}': }}
             concat_file {{ '/joined': }}
             concat_fragment {{ 'part': target => '/joined', content => $secret }}
         """
 
     evolve(tmp_path, side("old"), side("new"))
-    assert len(diff(tmp_path)) == 8
+    assert len(diff(tmp_path)) == 9
     for format in ("text", "json", "markdown", "html"):
         assert "hunter" not in ask(tmp_path, "diff", "HEAD", "--format", format).output
     assert "+pass hunter-new" in ask(tmp_path, "diff", "HEAD", "--show-secrets").stdout
@@ -263,3 +267,19 @@ def test_refusals(tmp_path):
     assert "pushcm facts" in ask(tmp_path, "diff", "HEAD", facts=None, status=1).stderr
     shutil.rmtree(tmp_path / ".git")
     assert "git failed" in ask(tmp_path, "diff", "HEAD", status=1).stderr
+
+
+def test_the_moves_that_are_told_are_the_fewest_that_give_the_new_order():
+    def outline(sequence):
+        resources = {ref: Managed("Notify", {}, None, set(), (ref,)) for ref in sequence}
+        return Outline(resources, set(sequence), sequence=list(sequence))
+
+    old = "abcde"
+    for new in permutations(old):
+        moved = {
+            each.ref
+            for each in Comparison(outline(old), outline(new), show_secrets=False).results()
+        }
+        stayed = [ref for ref in new if ref not in moved]
+        assert stayed == sorted(stayed)
+        assert all(list(more) != sorted(more) for more in combinations(new, len(stayed) + 1))
