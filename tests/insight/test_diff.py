@@ -229,14 +229,14 @@ def test_changed_ordering(tmp_path, old, new, expected):
 @pytest.mark.parametrize("secret_side", ["old", "new"])
 def test_a_secret_of_either_side_is_hidden_on_both(tmp_path, secret_side):
     def side(word):
-        wrap = "Sensitive" if word == secret_side else "String"
+        wrap, shown = ("Sensitive", "false") if word == secret_side else ("String", "true")
         return f"""
             $secret = {wrap}('hunter-{word}')
             file {{ '/whole': content => $secret }}
             file {{ '/within': content => "pass ${{secret.unwrap}}\\n" }}
             exec {{ 'e': command => "/bin/x ${{secret.unwrap}}" }}
             user {{ 'u': password => 'hunter-hash-{word}' }}
-            file {{ '/shy': content => 'hunter-shy-{word}', show_diff => {str(word != secret_side).lower()} }}
+            file {{ '/shy': content => 'hunter-shy-{word}', show_diff => {shown} }}
             notify {{ 'hunter-{secret_side} {word}': }}
             concat_file {{ '/joined': }}
             concat_fragment {{ 'part': target => '/joined', content => $secret }}
