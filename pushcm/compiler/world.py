@@ -9,11 +9,13 @@ from __future__ import annotations
 import glob
 import hashlib
 import os
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from pushcm.diagnostics import Location, error
+from pushcm.reading import MAX_BYTES, is_dangling, is_file, names_in, read_bytes
 
 COMMAND_SECONDS = 300
 
@@ -27,14 +29,18 @@ class World:
     def __init__(self) -> None:
         self._answers: dict[tuple[Callable[[str], Any], str], Any] = {}
         self._found: Reads = {}
+        self._began = time.time()
         #: Of all this process's compiles so far, as they share whatever was read.
         self.reads: Reads = {}
-        #: False once code has run whose result `reads` does not decide: the clock, a command, Ruby.
+        #: False once code has run whose result `reads` does not decide, as of the clock.
         self.repeatable = True
 
     def confirms(self, reads: Reads) -> bool:
         """Whether an earlier run's reads would find the same today."""
         return all(self._look(*read) == found for read, found in reads.items())
+
+    def files_read(self) -> list[str]:
+        return [path for (kind, path), found in self.reads.items() if kind == "content" and found]
 
     def _look(self, kind: str, path: str) -> Any:
         if (kind, path) not in self._found:
@@ -58,8 +64,20 @@ class World:
         answer: _Parsed = self._answers[key]
         return answer
 
+    def note_file(self, path: str) -> None:
+        """Records a file that another program has already read for the compile."""
+        if ("content", path) not in self.reads:
+            found = self._record("content", path)
+            self.repeatable &= bool(found) and os.stat(path).st_ctime < self._began
+
+    def note_variable(self, name: str) -> None:
+        self._record("variable", name)
+
+    def note_program(self, name: str) -> None:
+        self._record("program", name)
+
     def read_bytes(self, path: StrPath) -> bytes:
-        return self.load(path, _read_bytes)
+        return self.load(path, read_bytes)
 
     def read_text(self, path: StrPath) -> str:
         """The file as UTF-8, with its line ends and any byte order mark as they are."""
@@ -67,6 +85,9 @@ class World:
 
     def is_file(self, path: StrPath) -> bool:
         return bool(self._record("file", path))
+
+    def is_dangling(self, path: StrPath) -> bool:
+        return bool(self._record("dangling", path))
 
     def is_folder(self, path: StrPath) -> bool:
         return bool(self._record("folder", path))
@@ -103,16 +124,8 @@ class World:
         return done.returncode, done.stdout
 
 
-def _read_bytes(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError as problem:
-        raise error("unreadable-file", f"cannot read {path}: {problem.strerror}") from None
-
-
 def _read_text(path: str) -> str:
-    content = _read_bytes(path)
+    content = read_bytes(path)
     try:
         return content.decode()
     except UnicodeDecodeError as problem:
@@ -121,12 +134,14 @@ def _read_text(path: str) -> str:
 
 
 def _glob(pattern: str) -> Sequence[str]:
+    for folder in glob.iglob(f"{os.path.dirname(pattern)}/", recursive=True):
+        names_in(folder)  # It raises where `glob` would pass over a folder that it cannot read.
     return tuple(sorted(glob.glob(pattern, recursive=True)))
 
 
 def _digest(path: str) -> bytes | None:
     try:
-        if os.path.isfile(path):
+        if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
             with open(path, "rb", buffering=0) as file:
                 return hashlib.file_digest(file, "sha256").digest()
     except OSError:
@@ -134,9 +149,16 @@ def _digest(path: str) -> bytes | None:
     return None
 
 
+def _variable_digest(name: str) -> bytes:
+    return hashlib.sha256(ascii(os.environ.get(name)).encode()).digest()
+
+
 _LOOKS: dict[str, Callable[[str], object]] = {
     "content": _digest,
-    "file": os.path.isfile,
+    "file": is_file,
+    "dangling": is_dangling,
     "folder": os.path.isdir,
     "glob": _glob,
+    "program": shutil.which,
+    "variable": _variable_digest,
 }

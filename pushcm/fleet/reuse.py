@@ -25,6 +25,7 @@ import yaml
 from pushcm.catalog import Catalog
 from pushcm.compiler import Compiler
 from pushcm.compiler.facts import FactPath, found_along
+from pushcm.compiler.world import World
 from pushcm.diagnostics import PushcmError
 from pushcm.fleet.questions import Question, RecordingView
 from pushcm.fleet.spool import Packed
@@ -67,7 +68,7 @@ class ReusingCompiler:
         compilation = self.compiler.start(node, fleet)
         catalog = compilation.run()
         world = self.compiler.world
-        if world.repeatable and not fleet.secrets and not _holds_secret(catalog):
+        if world.repeatable and not fleet.secrets and not _holds_secret(catalog, world):
             reads, paths = pickle.dumps(world.reads), list(compilation.facts.paths_read)
             entry = _Entry(reads, paths, _digest(node, paths), fleet.asked, Packed(catalog))
             self._remember(fleet.host, key, entry)
@@ -120,15 +121,31 @@ def _name(key: bytes) -> str:
 
 
 def _digest(node: Node, paths: list[FactPath]) -> bytes:
-    return hashlib.sha256(
-        ascii([found_along(node.facts, each) for each in paths]).encode()
-    ).digest()
+    found = [found_along(node.facts, path) for path in paths]
+    return hashlib.sha256(ascii(found).encode()).digest()
 
 
-def _holds_secret(catalog: Catalog) -> bool:
-    if catalog.secrets:
+def _holds_secret(catalog: Catalog, world: World) -> bool:
+    if not all(_is_template_text(secret, world) for secret in catalog.secrets):
         return True
-    return any(resource.sensitive_parameters for resource in [*catalog.resources, *catalog.exports])
+    hidden = [
+        resource.parameters.get(name)
+        for resource in catalog.resources
+        for name in resource.sensitive_parameters
+    ]
+    if not all(isinstance(value, str) and value in catalog.secrets for value in hidden):
+        return True
+    return any(export.sensitive_parameters for export in catalog.exports)
+
+
+def _is_template_text(text: str, world: World) -> bool:
+    """Whether it is whole lines of an EPP template, and so among the stored syntax trees anyway.
+
+    Modules mark a file as Sensitive even when it holds only its heading, as apt does auth.conf.
+    """
+    templates = [path for path in world.files_read() if path.endswith(".epp")]
+    lines = f"\n{text}".encode(errors="surrogateescape")
+    return text.endswith("\n") and any(lines in b"\n" + world.read_bytes(t) for t in templates)
 
 
 def _code_stamps() -> list[int]:

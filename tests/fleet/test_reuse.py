@@ -20,6 +20,23 @@ SITE = {
     "modules/web/templates/a.epp": "template",
     "modules/web/files/c": "file",
 }
+RUBY_THAT_REACHES_OUTSIDE = [
+    "Time.now",
+    "Time.new",
+    "Date.today",
+    "rand(9)",
+    "[1, 2].shuffle",
+    "SecureRandom.hex",
+    "ENV.keys",
+    "`true`",
+    'File.exist?("x")',
+    'Pathname.new("x").exist?',
+    'Dir["*"]',
+    "Socket.gethostname",
+    "Etc.getpwuid(0).name",
+    "OpenSSL::Random.random_bytes(1).size",
+]
+needs_ruby = pytest.mark.skipif(not shutil.which("ruby"), reason="needs Ruby")
 
 
 @pytest.fixture
@@ -81,7 +98,9 @@ def test_any_edit_gives_what_a_new_compile_gives(root, edit):
         "strftime('%N')",
         "generate('/bin/date')",
         "Sensitive('hunter2')",
-        "inline_template('<%= Time.now %>')",
+        "Sensitive(epp('web/a.epp'))",
+        "Sensitive(true)",
+        *(f"inline_template('<%= {ruby} %>')" for ruby in RUBY_THAT_REACHES_OUTSIDE),
         "plug_in()",
     ],
 )
@@ -94,6 +113,38 @@ def test_clocks_commands_foreign_code_and_secrets_are_never_reused(root, compile
         host = compile_site(root, "web1", execute=f"notify {{ 'a': message => {expression} }}")
         assert "error" not in host["web1"], host
     assert compiled == ["web1", "web1"]
+
+
+def test_a_sensitive_file_that_holds_only_its_heading_is_reused(root, compiled):
+    write_site(root, {"modules/web/templates/auth.epp": "# Managed.\n<%= $password %>"})
+    for password, compiles in [("''", 1), ("'hunter2'", 2)]:
+        compiled.clear()
+        text = f"Sensitive(epp('web/auth.epp', {{password => {password}}}))"
+        for _ in range(2):
+            host = compile_site(root, "web1", execute=f"file {{ '/a': content => {text} }}")
+            assert host["web1"]["resources"][-1]["parameters"]["content"] == "[redacted]"
+        assert len(compiled) == compiles
+
+
+@needs_ruby
+def test_pure_ruby_is_reused_until_its_code_or_a_variable_changes(root, compiled, monkeypatch):
+    def message():
+        host = compile_site(root, "web1", execute="notify { 'a': message => template('web/t') }")
+        return host["web1"]["resources"][-1]["parameters"]["message"]
+
+    template = "<% require 'word' %><%= WORD %> <%= ENV['COLOUR'] %> <%= 1.to_yaml.size %>"
+    files = {"modules/web/templates/t": template, "modules/web/lib/word.rb": "WORD = 'one'"}
+    write_site(root, files | {"lib/other.rb": ""})
+    monkeypatch.setenv("COLOUR", "red")
+    first = message()
+    assert first.startswith("one red") and message() == first
+    assert len(compiled) == 1
+    write_site(root, {"modules/web/lib/word.rb": "WORD = 'two'"})
+    assert message().startswith("two red")
+    write_site(root, {"lib/word.rb": "WORD = 'nearer'"})
+    assert message().startswith("nearer red")
+    monkeypatch.setenv("COLOUR", "blue")
+    assert message().startswith("nearer blue")
 
 
 def test_a_damaged_or_planted_entry_is_a_miss(root, compiled):

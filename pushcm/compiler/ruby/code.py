@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pushcm.compiler.ruby.process import RubyProcess
+from pushcm.compiler.ruby.process import Footprint, RubyProcess
 from pushcm.compiler.ruby.resource_types import RubyType, TypeReader
 from pushcm.compiler.world import StrPath, World
 from pushcm.diagnostics import Location
@@ -35,11 +35,32 @@ class RubyCode:
         self._type_reader = TypeReader(self.process, cache, world)
         self._types: dict[str, RubyType | None] = {}
         self._facts: dict[str, Location] | None = None
+        self._holders: dict[str, list[str]] = {}
 
     def find(self, relative: str) -> str | None:
         """The first file of that name below a `lib` folder."""
-        paths = (f"{library}/{relative}" for library in self._libraries)
+        paths = (f"{library}/{relative}" for library in self._having(os.path.dirname(relative)))
         return next(filter(self._world.is_file, paths), None)
+
+    def _having(self, folder: str) -> list[str]:
+        """The libraries that have that folder. Most have not, which spares many a look."""
+        if folder not in self._holders:
+            found = [lib for lib in self._libraries if self._world.is_folder(f"{lib}/{folder}")]
+            self._holders[folder] = found
+        return self._holders[folder]
+
+    def record(self, footprint: Footprint) -> None:
+        """Adds what Ruby depended on to what the compile has read."""
+        world = self._world
+        world.repeatable &= not footprint.reached_outside
+        if world.repeatable:
+            world.note_program("ruby")
+            for path in footprint.files:
+                world.note_file(path)
+            for name in ("RUBYLIB", "RUBYOPT", *footprint.variables):
+                world.note_variable(name)
+            for relative in footprint.sought:
+                self.find(relative)
 
     def function(self, name: str) -> Function | None:
         """The function that a Ruby file defines, in either of Puppet's two APIs."""
@@ -91,7 +112,12 @@ class RubyCode:
             ]
         else:
             both = (modern, f"puppet/parser/functions/{name}.rb")
-            paths = [f"{library}/{file}" for library in self._libraries for file in both]
+            paths = [
+                f"{library}/{file}"
+                for library in self._libraries
+                for file in both
+                if library in self._having(os.path.dirname(file))
+            ]
         return next(filter(self._world.is_file, paths), None)
 
     def _read_type(self, name: str) -> RubyType | None:
@@ -100,7 +126,7 @@ class RubyCode:
             return None
         has_providers = any(
             self._world.is_folder(f"{library}/puppet/provider/{name}")
-            for library in self._libraries
+            for library in self._having("puppet/provider")
         )
         return self._type_reader.read(name, path, has_providers)
 

@@ -12,7 +12,7 @@ import os
 import signal
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pushcm.diagnostics import Location, PushcmError, error
 
@@ -22,6 +22,19 @@ SILENCE_SECONDS = 120
 _SHIM = os.path.join(os.path.dirname(__file__), "shim", "main.rb")
 _LENGTH_BYTES = 4
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
+
+
+class Footprint(NamedTuple):
+    """What a host's Ruby depended on. See `shim/footprint.rb`."""
+
+    #: Whether it used a file, the clock, chance, the network or a command.
+    reached_outside: bool
+    #: The code that it ran, Ruby's own libraries included.
+    files: Sequence[str] = ()
+    #: The paths that it looked for below each `lib` folder.
+    sought: Sequence[str] = ()
+    #: The environment variables that it read by name. Any other use of `ENV` is reaching outside.
+    variables: Sequence[str] = ()
 
 
 class RubyProcess:
@@ -49,12 +62,15 @@ class RubyProcess:
             self.stop()
             raise
 
-    def end_host(self) -> None:
+    def end_host(self) -> Footprint:
+        footprint = Footprint(reached_outside=True)  # Of a Ruby that died, nothing is known.
         if self.in_host:
             # The host has its result, and a Ruby that died since is replaced on next need.
             with contextlib.suppress(PushcmError):
-                self._worth_keeping = json.loads(self.exchange(["end"], Location(_SHIM)))
+                self._worth_keeping, left = json.loads(self.exchange(["end"], Location(_SHIM)))
+                footprint = Footprint(*left)
         self._in_host = False
+        return footprint
 
     def stop(self) -> None:
         if self._connection:

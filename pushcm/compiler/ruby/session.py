@@ -27,8 +27,10 @@ class RubySession:
         self._pending: list[tuple[Context, Location]] = []
 
     def close(self) -> None:
+        footprint = self.code.process.end_host()
+        if self._codec:
+            self.code.record(footprint)
         self._codec = None
-        self.code.process.end_host()
 
     def call_function(
         self,
@@ -52,7 +54,6 @@ class RubySession:
 
     def request(self, context: Context, request: list[Any], subject: str, file: Location) -> Value:
         """Has the shim do one of the things in `shim/requests.rb`, in the caller's scope."""
-        context.world.repeatable = False
         if self._codec is None:
             self._codec = self._make_codec(context)
         codec, process = self._codec, self.code.process

@@ -40,6 +40,7 @@ module Pushcm
       # Runs a file of Ruby, or defines the method that renders a file of ERB.
       def run(path, kind = 'ruby')
         code = @compiled[[path, kind]] || compile(path, kind).tap { @new_files << [path, kind] }
+        Footprint.ran(path)
         code.eval
       end
 
@@ -61,7 +62,9 @@ module Pushcm
       end
 
       def find(relative)
-        LIBRARIES.map { |library| "#{library}/#{relative}" }.find { |path| File.file?(path) }
+        Footprint.sought(relative)
+        paths = LIBRARIES.map { |library| "#{library}/#{relative}" }
+        Footprint.own_work { paths.find { |path| File.file?(path) } }
       end
 
       def site_file?(path)
@@ -83,7 +86,7 @@ module Pushcm
       private
 
       def compile(path, kind)
-        source = File.read(path, mode: 'rb').force_encoding(Encoding::UTF_8)
+        source = Footprint.own_work { File.read(path, mode: 'rb') }.force_encoding(Encoding::UTF_8)
         return Templates.compile(source, path) if kind == 'erb'
 
         RubyVM::InstructionSequence.compile(source, path, path)
@@ -115,7 +118,9 @@ module Pushcm
           path = Loading.find("#{feature.delete_suffix('.rb')}.rb")
           return path ? super(path) : false
         end
-        super(feature).tap { |is_new| Loading.required(feature) if is_new }
+        is_new = Footprint.requiring(feature) { super(feature) }
+        Loading.required(feature) if is_new
+        is_new
       rescue LoadError
         # RubyGems is slow to start, so it is loaded only when a library cannot be found without it.
         raise unless Object.autoload?(:Gem) && super('rubygems')

@@ -18,7 +18,7 @@ module Pushcm
 end
 
 %w[
-  loading wire conversation failures requests values types errors puppet util resources scope
+  footprint loading wire conversation failures requests values types errors puppet util resources scope
   legacy_functions signatures functions templates lookup_context facter
 ].each { |file| require "#{Pushcm::SHIM}/#{file}.rb" }
 
@@ -26,6 +26,7 @@ module Pushcm
   def self.main
     # A relative path means the same file wherever pushcm was started.
     Dir.chdir(SITE)
+    Footprint.install
     SOCKET.sync = true
     SOCKET.close_on_exec = true
     $stdin.reopen(File::NULL)
@@ -38,10 +39,14 @@ module Pushcm
   end
 
   # Runs the block in a fork. If the compiler goes away meanwhile, so does everything here.
-  def self.supervise
+  def self.supervise(&block)
+    Footprint.own_work { fork_and_wait(&block) }
+  end
+
+  def self.fork_and_wait(&block)
     finished, running = IO.pipe
     child = fork do
-      yield
+      Footprint.own_work(false, &block)
       exit!(0)
     end
     running.close
@@ -57,9 +62,10 @@ module Pushcm
   def self.serve_host
     postpone_garbage_collection
     $LOAD_PATH.concat(LIBRARIES)
+    Footprint.start
     Wire.write(['ready'])
     Conversation.serve_until(['end'])
-    Wire.write(Loading.worth_keeping)
+    Wire.write([Loading.worth_keeping, Footprint.report])
   end
 
   # Most hosts are done before it resumes, and it would take half of their time.
