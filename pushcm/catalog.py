@@ -6,7 +6,8 @@ form: a resource reference is its text, and a rich value is `{"__ptype": ..., "_
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pushcm.diagnostics import Diagnostic, Location
@@ -37,12 +38,19 @@ class Resource:
     #: The host that exported it, if it was collected from another.
     collected_from: str | None = None
 
+    def __reduce__(self) -> tuple[type[Resource], tuple[Data, ...]]:
+        """Twice as fast as pickle's own way with slots, and catalogs are pickled often."""
+        return Resource, _resource_fields(self)
+
     @property
     def ref(self) -> str:
         return f"{self.type}[{self.title}]"
 
     def location_of(self, parameter: str) -> Location | None:
         return self.parameter_locations.get(parameter, self.location)
+
+
+_resource_fields = attrgetter(*(each.name for each in fields(Resource)))
 
 
 class Edge(NamedTuple):

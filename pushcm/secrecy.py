@@ -42,6 +42,8 @@ class Redactor:
 
     def finds_secret(self, value: Data) -> bool:
         if isinstance(value, str):
+            if not self._secrets:
+                return False
             found = any(fragment in value for fragment in self._fragments)
             return found or bool(self._words and self._words.search(value))
         if isinstance(value, dict):
@@ -61,12 +63,14 @@ class Redactor:
         )
 
     def secret_parameters(self, resource: Resource) -> set[str]:
-        found = (name for name, value in resource.parameters.items() if self.finds_secret(value))
+        found = [name for name, value in resource.parameters.items() if self.finds_secret(value)]
         return {*resource.sensitive_parameters, *found}
 
     def resource(self, resource: Resource) -> Resource:
         """A parameter that holds a secret is hidden whole, as its other text may give it away."""
         hidden = self.secret_parameters(resource)
+        if not hidden and not self._secrets:
+            return resource
         parameters = resource.parameters | dict.fromkeys(hidden, REDACTED)
         title, tags = self.text(resource.title), self._open_tags(resource.tags)
         return replace(resource, title=title, parameters=parameters, tags=tuple(tags))
@@ -90,7 +94,7 @@ class Redactor:
             catalog,
             resources=resources,
             tags=self._open_tags(catalog.tags),
-            edges=[Edge(*(renamed.get(ref, ref) for ref in edge)) for edge in catalog.edges],
+            edges=_with_names(catalog.edges, renamed) if renamed else catalog.edges,
             exports=[self.resource(resource) for resource in catalog.exports],
             warnings=[self.diagnostic(warning) for warning in catalog.warnings],
         )
@@ -116,6 +120,10 @@ class Redactor:
         firsts_and_lasts = (each.strip().split("\n") for each in self._secrets)
         ends = {end for lines in firsts_and_lasts for end in (lines[0], lines[-1])}
         return within or self.finds_secret(line) or Redactor(ends).finds_secret(line)
+
+
+def _with_names(edges: list[Edge], renamed: dict[str, str]) -> list[Edge]:
+    return [Edge(*(renamed.get(ref, ref) for ref in edge)) for edge in edges]
 
 
 def _spellings(secret: str) -> set[str]:

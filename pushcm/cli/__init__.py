@@ -3,6 +3,17 @@
 `--help` imports every module here, so each imports the lower layers inside its commands.
 """
 
-from pushcm.cli.app import main
+import gc
 
-__all__ = ["main"]
+#: Python looks for cycles after every 700 new objects, which is a fifth of a short run's time.
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    from pushcm.cli import app
+
+    try:
+        app.main()
+    finally:
+        gc.freeze()  # Or Python would search all that is left for cycles as it exits.

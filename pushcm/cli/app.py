@@ -14,6 +14,7 @@ from pushcm.cli import (
     catalogs,
     changes,
     demo,
+    describe,
     graph,
     history,
     holds,
@@ -45,6 +46,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "exports": catalogs.exports,
     "facts": hosts.facts,
     "inventory": hosts.inventory,
+    "describe": describe.describe,
     "init": init.init,
     "modules": modules.modules,
     "demo": demo.demo,
@@ -53,8 +55,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 def main() -> None:
     sys.stdout, sys.stderr = _usable(sys.stdout), _usable(sys.stderr)
+    words = sys.argv[1:] or ["--help"]
     try:
-        status = build_app()(sys.argv[1:] or ["--help"], "pushcm", standalone_mode=False)
+        status = build_app(words[0])(words, "pushcm", standalone_mode=False)
     except typer.TyperException as misuse:
         # typer would exit with 2, which under --detailed-exitcodes means that changes were made.
         print(f"error: {printable(misuse.format_message())}\n  hint: try --help", file=sys.stderr)
@@ -85,15 +88,16 @@ def _drop_unwritable_output() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def build_app() -> typer.Typer:
+def build_app(invoked: str = "") -> typer.Typer:
+    """Building a command's options takes time, so if one is `invoked` it is the only one."""
     app = typer.Typer(
         rich_markup_mode=None,  # Importing rich would double the time that --help takes.
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_pushcm)
-    for name, command in COMMANDS.items():
-        app.command(name)(_reporting_errors(with_groups_expanded(command)))
+    for name in [invoked] if invoked in COMMANDS else COMMANDS:
+        app.command(name)(_reporting_errors(with_groups_expanded(COMMANDS[name])))
     return app
 
 
