@@ -52,6 +52,10 @@ def evaluate_waiting(compilation: Compilation) -> bool:
 
 def bind_parameters(container: Container, definition: Definition, title: Value) -> None:
     resource, scope, signature = container.resource, container.scope, definition.signature
+    variables = scope.variables
+    # Hiera sees these two when it looks up a parameter, but not the title.
+    variables["module_name"] = definition.module_name
+    variables["caller_module_name"] = (container.caller and container.caller.module_name) or ""
     given = signature.without_undefs(resource.parameters)
     if resource.type == "Class" and signature.names:
         given |= _from_hiera(resource, definition, scope)
@@ -61,10 +65,7 @@ def bind_parameters(container: Container, definition: Definition, title: Value) 
             given[name] = as_passed(value)
     if given.get("name") is None:
         given["name"] = title
-    variables = scope.variables
     variables["title"] = title
-    variables["module_name"] = definition.module_name
-    variables["caller_module_name"] = (container.caller and container.caller.module_name) or ""
     for name, value in signature.bind(given, scope, resource).items():
         resource.parameters[name] = value
         resource.locations[name] = signature.locations[name]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from glob import glob
 from pathlib import Path
@@ -51,6 +52,7 @@ class base (String $greeting) {
 }
 """,
 }
+_ABSOLUTE_DATADIR = re.compile(r"""^[^#\n]*datadir: *['"]?(/[^\s'"%]+)(?:['"\s]|$)""", re.M)
 _FIRST_PLAN = "Run `pushcm plan all` to see what would change. It changes nothing."
 
 
@@ -95,10 +97,12 @@ def _create(root: Path, files: dict[str, str]) -> list[Path]:
 
 def _draft_inventory(site: Site) -> tuple[str, list[str]]:
     # A host often has a data file of its own, which tells what a pattern stands for.
-    data_files = glob("*data/**/node*/*.yaml", root_dir=site.root, recursive=True)
-    known = {Path(name).stem for name in data_files}
-    names, steps = set(), []
-    for match in _node_matches(site):
+    patterns = (f"*data/**/{folder}/*.*yaml" for folder in ("node*", "hosts", "fqdn", "certname"))
+    data_files = (glob(each, root_dir=site.root, recursive=True) for each in patterns)
+    known = {Path(name).stem for found in data_files for name in found}
+    matches = list(_node_matches(site))
+    names, steps = set() if matches else known, []
+    for match in matches:
         file, line, _ = match.location
         place = Location(os.path.relpath(file, site.root), line)
         if isinstance(match, tree.String):
@@ -107,7 +111,9 @@ def _draft_inventory(site: Site) -> tuple[str, list[str]]:
             names |= set(filter(Regexp(match.pattern).search, known))
             steps.append(f"Add any other hosts of `node /{match.pattern}/` ({place}).")
         else:
-            names |= known
+            # Beside full names, a data file's short name is no certname.
+            has_domains = any("." in name for name in names)
+            names |= {name for name in known if "." in name or not has_domains}
             steps.append(f"Add any other hosts of `node default` ({place}).")
     terms = split_terms(fold_names(filter(is_host_name, names)))
     hosts = "".join(f"  {json.dumps(term)}:\n" for term in terms)
@@ -124,6 +130,13 @@ def _node_matches(site: Site) -> Iterator[tree.Node]:
                 yield from definition.matches
 
 
+def _ruby_facts(site: Site) -> list[str]:
+    """The folders of the site's own Ruby facts. A Forge module has a `metadata.json`."""
+    own = (folder for folder in site.modules.values() if not (folder / "metadata.json").exists())
+    found = (folder / "lib/facter" for folder in own)
+    return [os.path.relpath(folder, site.root) for folder in found if any(folder.glob("*.rb"))]
+
+
 def _migration_steps(site: Site) -> Iterator[str]:
     if (site.root / "Puppetfile").exists():
         yield "Run `pushcm modules install` to fetch the Puppetfile's modules."
@@ -135,5 +148,13 @@ def _migration_steps(site: Site) -> Iterator[str]:
         yield "hiera.yaml is of version 3: put `hiera_config: hiera.yaml` in pushcm.yaml."
     if "eyaml" in text and not site.settings.eyaml_private_key:
         yield "Set `eyaml_private_key` and `eyaml_public_key` in pushcm.yaml."
+    for folder in sorted(set(_ABSOLUTE_DATADIR.findall(text))):
+        if not os.path.isdir(folder):
+            yield f"Hiera reads {folder}, which is not on this machine: copy it from the server."
+    if facts := _ruby_facts(site):
+        yield (
+            f"Hosts do not run the Ruby facts in {', '.join(facts)}. For each that a manifest "
+            "reads, give a value under `facts` in pushcm.yaml, or write it in Python."
+        )
     if site.manifests:
         yield "Stop the Puppet agent on each host before the first apply."

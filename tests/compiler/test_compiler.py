@@ -96,6 +96,12 @@ def test_a_fact_that_only_ruby_defines_is_refused_unless_settled(tmp_path, read)
     assert message(supplying.compile(node(complete=False))) in (1, {"row": 1})
 
 
+@pytest.mark.parametrize("question", ["defined('$::rack')", "'rack' in $facts"])
+def test_asking_whether_such_a_fact_exists_is_refused_too(tmp_path, question):
+    compiler = compiler_for(tmp_path, f"notice({question})", RUBY_FACT)
+    assert refusal(compiler.compile, node(complete=False)).code == "ruby-fact"
+
+
 def test_an_empty_collector_is_bridged_leftwards_too(tmp_path):
     code = "notify { ['a', 'b']: } Notify['a'] <- User <| |> <- Notify['b']"
     found = by_ref(compiler_for(tmp_path, code).compile(node()))

@@ -1,4 +1,4 @@
-"""Debian's haproxy and apache modules, on real hosts with systemd."""
+"""What a site that comes from Puppet meets on real hosts: its modules, their facts, its agent."""
 
 import shutil
 
@@ -6,6 +6,7 @@ import pytest
 
 from tests.conformance.case import has_debian_modules
 from tests.support.commands import REPOSITORY, hosts_of, warning_codes
+from tests.support.site_files import write_site
 
 FETCH = """python3 -c '
 import urllib.request
@@ -66,3 +67,15 @@ def test_debconf_answers_are_set_and_removed(lab, tmp_path):
     assert changes("apply", second) == []
     assert changes("apply", "ensure => absent") == [("ensure", "present", "absent")]
     assert host.run("debconf-show site") == ""
+
+
+def test_an_upgrade_is_simulated_only_for_code_that_mentions_its_facts(lab, tmp_path):
+    def facts_told(comment):
+        code = f"notify {{ a: message => $facts.keys.join(' ') }} # {comment}"
+        options = ["--site", tmp_path, "--ssh-config", lab.ssh_config, "--execute", code]
+        (resource,) = hosts_of("plan", "host3", *options)["host3"]["resources"]
+        return {name for name in resource["changes"][0]["to"].split() if name.startswith("apt_")}
+
+    write_site(tmp_path, {"modules/apt/lib/facter/all.rb": "apt_sources apt_has_updates"})
+    assert facts_told("nothing") == {"apt_sources"}
+    assert facts_told("apt_has_updates") == {"apt_sources", "apt_has_updates"}

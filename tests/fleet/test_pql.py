@@ -3,6 +3,7 @@ import random
 import pytest
 
 from pushcm.catalog import Resource
+from pushcm.compiler.functions.array_queries import to_pql
 from pushcm.diagnostics import PushcmError
 from pushcm.fleet.pql import Record, Tables, parse_query, run_query
 from pushcm.site import Node
@@ -120,3 +121,29 @@ def test_any_text_gives_rows_or_a_diagnostic():
         except PushcmError as refusal:
             assert refusal.diagnostic.code == "invalid-query"
     assert answered > 50
+
+
+WEB = ["and", ["=", "type", "Class"], ["=", "title", "Web"]]
+
+
+@pytest.mark.parametrize(
+    ("clauses", "names"),
+    [
+        ([], "db1 web1 web2"),
+        ([["and", ["=", ["node", "active"], True], [">", ["fact", "cores"], 2]]], "db1 web2"),
+        ([["not", ["or", ["~", "certname", r"b\d$"], ["null?", "expired", False]]]], ""),
+        ([["in", "certname", ["array", ["web2", 'a"b']]]], "web2"),
+        ([["in", "certname", ["extract", "certname", ["select_resources", WEB]]]], "web1 web2"),
+        ([["in", "certname", ["from", "resources", ["extract", "certname", WEB]]]], "web1 web2"),
+        ([["subquery", "resources", ["=", ["parameter", "port"], 5432]]], "db1"),
+        ([["extract", ["certname"]], ["order_by", [["certname", "desc"]]], ["limit", 1]], "web2"),
+    ],
+)
+def test_a_query_written_as_an_array(clauses, names):
+    assert [row["certname"] for row in ask(to_pql(["from", "nodes", *clauses]))] == names.split()
+
+
+@pytest.mark.parametrize("clause", [["xor", 1], ["=", "a or b", 1], ["=", "a", None], ["and"]])
+def test_an_array_that_is_no_query_is_refused(clause):
+    with pytest.raises(PushcmError, match="written as an array"):
+        to_pql(["from", "nodes", clause])

@@ -99,3 +99,14 @@ def test_init_drafts_the_inventory_of_a_control_repo(tmp_path):
     assert list(load_site(tmp_path).inventory.hosts) == ["db1", "web1.x", "web2.x"]
     for words in ("/^db/` (manifests/site.pp:2)", "modules install", "hiera_config"):
         assert words in " ".join(steps)
+
+
+def test_init_finds_hosts_in_the_data_and_what_only_the_server_has(tmp_path):
+    hiera = f"version: 5\ndefaults:\n  datadir: '{tmp_path}/private'\n"
+    files = {"manifests/site.pp": "", "hieradata/hosts/a.x.eyaml": "", "hiera.yaml": hiera}
+    facts = ["modules/own/lib/facter/f.rb", "modules/f/lib/facter/f.rb", "modules/f/metadata.json"]
+    write_site(tmp_path, files | dict.fromkeys(facts, "{}"))
+    steps = " ".join(start_site(tmp_path).steps)
+    assert list(load_site(tmp_path).inventory.hosts) == ["a.x"]
+    assert f"Hiera reads {tmp_path}/private," in steps
+    assert "Ruby facts in modules/own/lib/facter." in steps

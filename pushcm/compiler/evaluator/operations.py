@@ -64,6 +64,8 @@ def _binary(node: tree.Binary) -> Evaluate:
             ((value := left(scope)) is not False and value is not None)
             or ((value := right(scope)) is not False and value is not None)
         )
+    if operator == "in" and _steps_into_facts(node.right) == []:
+        left = _naming_a_fact(left, node.location)
     if operator in ("=~", "!~", "in"):
         test = operators.contains if operator == "in" else operators.match
         return _matching(test, left, right, operator != "!~", node.location)
@@ -79,6 +81,15 @@ def _binary(node: tree.Binary) -> Evaluate:
             raise placed(problem, node.location) from None
 
     return binary
+
+
+def _naming_a_fact(name_of: Evaluate, location: Location) -> Evaluate:
+    def name(scope: Scope) -> Value:
+        if isinstance(value := name_of(scope), str):
+            scope.compilation.check_missing_fact(value, location)
+        return value
+
+    return name
 
 
 def _matching(

@@ -83,8 +83,12 @@ def getvar(
     return context.call("get", value, rest, default, block=block)
 
 
-@function("String")
-def puppetdb_query(query: str, *, context: Context) -> Value:
+@function("Variant[String, Array]")
+def puppetdb_query(query: Value, *, context: Context) -> Value:
+    if isinstance(query, list):
+        from pushcm.compiler.functions.array_queries import to_pql
+
+        query = to_pql(query)
     compilation = context.compilation
     answer = from_wire(compilation.fleet.query(query), compilation.compiler.types.find)
     compilation.secrets.note_sensitive(answer)

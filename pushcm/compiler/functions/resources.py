@@ -72,6 +72,7 @@ def _is_name_defined(name: str, context: Context) -> bool:
         try:
             context.variable(name[1:])
         except KeyError:
+            context.check_fact(name[1:].removeprefix("::"))
             return False
         return True
     compiler, name = context.compilation.compiler, name.lower().removeprefix("::")

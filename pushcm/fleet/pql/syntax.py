@@ -81,7 +81,7 @@ def parse_query(text: str) -> Query:
     if len(text) > MAX_LENGTH:
         raise invalid_query(f"it is longer than {MAX_LENGTH} characters")
     if text.lstrip().startswith("["):
-        raise invalid_query("pushcm answers PQL, and not PuppetDB's queries written as arrays")
+        raise invalid_query("text must be PQL: queries written as arrays go without quotes")
     try:
         query: Query = _parser().parse(text)  # type: ignore[assignment]
     except UnexpectedInput as problem:

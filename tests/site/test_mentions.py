@@ -1,0 +1,22 @@
+import pytest
+
+from pushcm.site.mentions import mentions_any
+from tests.support.site_files import write_site
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [
+        ("manifests/site.pp", True),
+        ("hiera.yaml", True),
+        ("modules/motd/templates/deep/motd.erb", True),
+        ("modules/motd/lib/puppet/functions/f.rb", True),
+        ("modules/apt/lib/facter/updates.rb", False),
+        ("modules/apt/spec/unit.rb", False),
+        ("modules/apt/README.md", False),
+        (".pushcm/facts.json", False),
+    ],
+)
+def test_only_what_a_compile_may_read_counts(tmp_path, file, counts):
+    site = write_site(tmp_path, {file: "# apt_updates"})
+    assert mentions_any(site, ["other", "apt_updates"]) is counts
