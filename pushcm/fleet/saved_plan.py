@@ -40,7 +40,7 @@ _UNREVIEWED = Diagnostic(
 
 def save_plan(path: Path, fleet: Fleet, push: Push) -> None:
     """Takes a push that was planned with fingerprints. The file appears whole or not at all."""
-    key = sealing_key(fleet.site.root)
+    key, path = sealing_key(fleet.site.root), Path(os.path.realpath(path))
     if os.path.lexists(path) and not path.is_file():
         raise error("plan-unsaved", "a plan can be saved only as a file", Location(str(path)))
     try:

@@ -53,7 +53,7 @@ class SealedReader:
     def read(self) -> bytes:
         size = int.from_bytes(self._file.read(4))
         with suppress(InvalidTag):
-            if size <= os.fstat(self._file.fileno()).st_size:
+            if size <= os.fstat(self._file.fileno()).st_size - self._file.tell():
                 nonce = self._position.to_bytes(12)
                 self._position += 1
                 return self._cipher.decrypt(nonce, self._file.read(size), None)

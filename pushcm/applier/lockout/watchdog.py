@@ -105,17 +105,20 @@ class Watchdog:
             with suppress(ProcessLookupError):
                 os.kill(self._applier, signal.SIGTERM)
             self._hear_run(STOP_SECONDS)
-        self._undo()
-        if not self._run_ended:  # the resource that it is amid may bring the lock-out back
+        undone = self._undo()
+        if not self._run_ended:
             self._listener.close()
             self._hear_run(None)
-            self._undo()
+            if self._heard.count(b"\n") > undone:  # it was amid a guarded change
+                self._undo()
 
-    def _undo(self) -> None:
+    def _undo(self) -> int:
+        """Returns how many of the guarded changes were complete when it began."""
         notes = [json.loads(line.decode("ascii")) for line in self._heard.split(b"\n")[:-1]]
         refs = {note["ref"] for note in notes}
         journal = Journal(self._folder)
-        undoing = Undoing(self._run_records(journal), self._steps, self._facts, journal)
+        run = self._run_records(journal)
+        undoing = Undoing(run, self._steps, self._facts, journal)
         undoing.restore_files_of(refs)
         for note in reversed(notes):
             if "account" in note:
@@ -132,6 +135,7 @@ class Watchdog:
                 undoing.attempt("the firewall's rules", firewall.restorations(note["firewall"]))
         self._deeds += [_deed(each) for each in undoing.outcomes if each.status != "unchanged"]
         self._pronounce({"state": "undone", "resources": sorted(refs), "deeds": self._deeds})
+        return sum(record["event"] == "changed" and record["resource"] in refs for record in run)
 
     def _run_records(self, journal: Journal) -> list[dict[str, Any]]:
         unrecorded = [{"event": "run", "id": self._run}]  # on a full disk

@@ -42,9 +42,9 @@ class Restoration:
                 attributes[0].fix = attributes[0].assume = self._set_attributes
             return attributes
         change.fix = change.assume = self._replace
-        if show_diff and (self._copy or before["kind"] == "absent"):
-            present = self._present_content() if now["kind"] == "file" else None
-            change.diff = unified_diff(self._path, present, self._old_content())
+        # Never for a file that the run removed: it may hold a secret, and the run showed no diff.
+        if show_diff and now["kind"] == "file" and (self._copy or before["kind"] == "absent"):
+            change.diff = unified_diff(self._path, self._present_content(), self._old_content())
         return [change, *attributes]
 
     def refuse_if_edited(self, after: State | None) -> None:
@@ -87,9 +87,11 @@ class Restoration:
         if before["kind"] != now["kind"] or before["kind"] == "absent":
             return
         if before["uid"] != now["uid"]:
-            yield Change("owner", *(accounts.user_name(state["uid"]) for state in (now, before)))
+            yield Change("owner", accounts.user_name(now["uid"]), accounts.user_name(before["uid"]))
         if before["gid"] != now["gid"]:
-            yield Change("group", *(accounts.group_name(state["gid"]) for state in (now, before)))
+            yield Change(
+                "group", accounts.group_name(now["gid"]), accounts.group_name(before["gid"])
+            )
         if before["mode"] != now["mode"]:
             yield Change("mode", f"{now['mode']:04o}", f"{before['mode']:04o}")
 

@@ -1,0 +1,55 @@
+"""The question before an apply, through a real terminal."""
+
+import os
+import pty
+import select
+import subprocess
+
+import pytest
+
+from tests.support.commands import PUSHCM
+
+QUESTION = b"Apply this to 2 hosts? [y/N]"
+
+
+def at_a_terminal(site, *arguments, answer=b""):
+    """Gives the exit status, and what was on the screen before the answer and after it."""
+    screen, terminal = pty.openpty()
+    command = ["setsid", "--ctty", "--wait", *PUSHCM, *arguments, *map(str, site.connection)]
+    process = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    try:
+        while select.select([screen], [], [], 120)[0]:
+            shown += os.read(screen, 1 << 16)
+            if answer and QUESTION in shown:
+                assert site.read("/srv/t/x") == [None] * 4
+                os.write(screen, answer)
+                answer = b""
+    except OSError:  # how a terminal says that its other end has closed
+        pass
+    finally:
+        os.close(screen)
+    before, asked, after = shown.partition(QUESTION)
+    return process.wait(30), (before + asked).decode(), after.decode()
+
+
+@pytest.fixture(autouse=True)
+def _one_change(site):
+    site.manifest("file { '/srv/t/x': content => \"new\\n\" }")
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "content"), [(b"y\n", 0, "new"), (b"\n", 1, None), (b"\x03", 130, None)]
+)
+def test_it_shows_the_plan_and_asks(site, answer, status, content):
+    ended, before, after = at_a_terminal(site, "apply", "host[1:2]", answer=answer)
+    assert "+new" in before and "2 would change" in before and "[y/N]" in before
+    assert "Traceback" not in after
+    assert (ended, site.read("/srv/t/x")) == (status, [content, content, None, None])
+
+
+@pytest.mark.parametrize("arguments", [["host1"], ["host[1:2]", "--yes"]])
+def test_it_does_not_ask(site, arguments):
+    status, shown, _ = at_a_terminal(site, "apply", *arguments)
+    assert (status, "[y/N]" in shown, site.read("/srv/t/x")[0]) == (0, False, "new")

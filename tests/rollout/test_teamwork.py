@@ -1,0 +1,128 @@
+"""History, holds, and the warning about a colleague's commit."""
+
+import json
+import sqlite3
+import subprocess
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+from pushcm.applier.journal import RUNS_KEPT, Journal
+from pushcm.fleet import store
+from tests.support.commands import hosts_of, run_pushcm, warning_codes
+from tests.support.rollouts import LabSite, host_statuses
+from tests.support.site_files import write_site
+
+SECRET = "correct-horse-battery"
+
+
+def git(root, *arguments):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.check_output(["git", "-C", root, *who, *arguments], text=True).strip()
+
+
+def commit(site, content):
+    site.manifest(f"file {{ '/srv/t/x': content => \"{content}\\n\" }}")
+    git(site.root, "add", ".")
+    git(site.root, "commit", "-qm", content)
+    return git(site.root, "rev-parse", "HEAD")
+
+
+def test_it_warns_before_undoing_a_colleagues_commit(site, tmp_path):
+    git(site.root, "init", "-q")
+    commit(site, "shared")
+    git(tmp_path, "clone", "-q", site.root, "colleague")
+    colleague = LabSite(site.lab, tmp_path / "colleague")
+    theirs = commit(colleague, "theirs")
+    colleague.run("apply", "host[1:2]", env={"SUDO_USER": "ada"})
+    site.run("apply", "host1", "--execute", "file { '/srv/t/y': ensure => file }")
+
+    plan = site.json("plan", "host[1:3]")
+    assert list(map(warning_codes, plan.values())) == [["commit-not-contained"]] * 2 + [[]]
+    assert plan["host1"]["warnings"][0]["message"].startswith("ada@")
+    told = site.run("apply", "host1", "--batch", 1).stderr
+    assert told.index("checkout lacks") < told.index("Applying to") < told.index(theirs[:12])
+    git(site.root, "pull", "-q", "--ff-only", colleague.root)
+    commit(site, "later")
+    assert warning_codes(site.json("plan", "host2")["host2"]) == []
+
+
+def test_the_last_commit_outlives_its_backups(tmp_path):
+    (tmp_path / "file").touch()
+    for number in range(RUNS_KEPT + 2):
+        journal = Journal(str(tmp_path))
+        journal.begin({"id": str(number), "commit": None if number else "abc"})
+        journal.back_up(str(tmp_path / "file"))
+        journal.close()
+    assert Journal(str(tmp_path)).last_from_commit["commit"] == "abc"
+    assert len(list((tmp_path / "backups").iterdir())) == RUNS_KEPT
+
+
+def test_history_lists_runs_and_shows_one_again_but_keeps_no_secret(site):
+    git(site.root, "init", "-q")
+    head = commit(site, "one")
+    applied = site.json("apply", "host[1:2]", env={"SUDO_USER": "ada"})
+    site.manifest(f"""
+        $secret = Sensitive('{SECRET}')
+        file {{ '/srv/t/x': content => $secret }}
+        exec {{ "false ${{secret.unwrap}}": }}
+    """)
+    assert SECRET in site.run("apply", "host2", "--show-secrets", status=1).stdout
+    here = ["--site", site.root]
+
+    second, first = json.loads(run_pushcm("history", *here, "--format", "json").stdout)["runs"]
+    assert (first["run"], first["user"][:4], first["commit"]) == (1, "ada@", head)
+    assert first["hosts"]["host1"] == {"status": "changed", "changed": ["File[/srv/t/x]"]}
+    assert second["hosts"] == {"host2": {"status": "failed", "changed": ["File[/srv/t/x]"]}}
+    assert hosts_of("history", "--show", 1, *here) == applied
+    listed = run_pushcm("history", "host1", *here).stdout
+    assert head[:12] in listed and "host2" not in listed and "failed" not in listed
+    with sqlite3.connect(site.root / ".pushcm/store.sqlite") as database:
+        kept = [zlib.decompress(row) for (row,) in database.execute("SELECT result FROM results")]
+    assert len(kept) == 3 and SECRET.encode() not in b"".join(kept)
+
+
+def test_history_is_bounded_and_a_killed_run_leaves_its_hosts_unfinished(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "RUNS_KEPT", 3)
+    monkeypatch.setattr(store, "RESULT_BYTES_KEPT", 100)
+    kept = store.Store(write_site(tmp_path, {}))
+
+    def record(size):
+        kept.end_host(kept.begin_run("apply", "ada", None, ["a", "b"]), "a", "changed", bytes(size))
+        return [run.number for run in kept.runs()]
+
+    assert [record(10) for _ in range(5)][-1] == [5, 4, 3]
+    assert [record(200) for _ in range(2)][-1] == [7, 6]
+    assert kept.unfinished_hosts() == ["b"]
+    kept.close()
+
+
+def test_a_hold_binds_everyone_until_its_release(site, tmp_path):
+    colleague = LabSite(site.lab, tmp_path / "colleague", user="deploy")
+    colleague.manifest("file { '/srv/t/x': content => 'new' }")
+    assert host_statuses(site.json("hold", "host1", "--reason", "it's $(odd)")) == ["changed"]
+    own = colleague.json("hold", "host2", "--reason", "mine")
+    assert warning_codes(own["host2"]) == ["hold-not-shared"]
+    hosts = colleague.json("apply", "all", "--batch", 1)
+    assert host_statuses(hosts) == ["skipped", "skipped", "changed", "changed"]
+    assert hosts["host1"]["message"].endswith("UTC: it's $(odd)")
+    assert host_statuses(colleague.json("plan", "host[1:2]", "--sudo")) == ["skipped"] * 2
+    assert host_statuses(colleague.json("release", "host[1:3]", "--sudo"))[1:] == [
+        "changed",
+        "unchanged",
+    ]
+    colleague.run("apply", "@failed")
+    assert site.read("/srv/t/x") == ["new"] * 4
+
+
+def test_a_hold_that_comes_amid_a_rollout_is_obeyed(site):
+    site.manifest("file { '/srv/t/x': content => 'new' }")
+    check = "touch /srv/t/waiting; until test -e /srv/t/go; do sleep 0.1; done"
+    with ThreadPoolExecutor() as pool:
+        rollout = pool.submit(
+            site.json, "apply", "host[1:2]", "--batch", 1, "--health-check", check
+        )
+        site.hosts[0].run("timeout 60 sh -c 'until test -e /srv/t/waiting; do sleep 0.1; done'")
+        site.run("hold", "host2", "--reason", "wait")
+        site.hosts[0].write("/srv/t/go", "")
+    assert host_statuses(rollout.result()) == ["changed", "skipped"]
+    assert site.read("/srv/t/x") == ["new", None, None, None]
