@@ -51,16 +51,50 @@ class Engine:
         #: By step: who notified it in this run, and who may have.
         self._notified: dict[int, str] = {}
         self._perhaps_notified: dict[int, str] = {}
+        #: The steps whose changes may be among `host.postponed`.
+        self._postponers: list[Step] = []
 
     def run(self) -> bool:
         """Whether it reached the end, rather than being stopped."""
-        for step in self._steps.all:
-            self._legacies.append(Legacy([self._legacies[index] for index in step.needs]))
-            if step.resource is None or step.excluded:
-                continue
-            if self._controller.wants_stop() or not self._take(step, step.resource):
-                return False
-        return True
+        try:
+            for step in self._steps.all:
+                self._legacies.append(Legacy([self._legacies[index] for index in step.needs]))
+                if step.resource is None or step.excluded:
+                    continue
+                if step.resource.type_name != self._host.postponed_by:
+                    self._save_postponed()
+                if self._controller.wants_stop() or not self._take(step, step.resource):
+                    return False
+            return True
+        finally:
+            self._save_postponed()
+
+    def _save_postponed(self) -> None:
+        """The edits were reported as made, so a failure here falls on all who made them."""
+        if not self._host.postponed:
+            return
+        saves, self._host.postponed = self._host.postponed, {}
+        makers, self._postponers = self._postponers, []
+        last = makers[-1] if makers else self._steps.all[len(self._legacies) - 1]
+        outcomes = {path: self._new_outcome(last, f"File[{path}]") for path in saves}
+        if not self._host.planning:
+            self._journal.start_changing(last.ref)
+        for path, save in saves.items():
+            self._attempt(outcomes[path], save)
+        if not self._host.planning:
+            self._journal.finish_changing([])
+        for outcome in outcomes.values():
+            if outcome.failed:
+                self._host.forget_after_sweeping()
+                self._blame(makers, outcome.child)
+                self._controller.report(outcome)
+
+    def _blame(self, failed: Sequence[Step], cause: str | None) -> None:
+        for step in failed:
+            self._legacies[step.index].failure = cause
+        for step, legacy in zip(self._steps.all, self._legacies):
+            needs = Legacy([self._legacies[index] for index in step.needs])
+            legacy.failure = legacy.failure or needs.failure
 
     def _take(self, step: Step, resource: Resource) -> bool:
         """Deals with a resource and its children. False if it was stopped among them."""
@@ -237,6 +271,8 @@ class Engine:
     def _conclude(self, step: Step, outcome: Outcome) -> None:
         """Passes a resource's outcome, or its child's, on to the steps after it."""
         legacy, status = self._legacies[step.index], outcome.status
+        if self._host.postponed and outcome.changes:
+            self._postponers.append(step)
         if status == "failed":
             legacy.failure = outcome.child or step.ref
         if step.noop or not (outcome.changes or status == "uncertain"):

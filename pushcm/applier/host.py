@@ -48,6 +48,9 @@ class Host:
         #: In a plan, the last resource whose sweeping change was not made.
         self.unsettled_by: str | None = None
         self.remarks = Remarks()
+        #: By path, saves that the engine makes once it leaves resources of the type `postponed_by`.
+        self.postponed: dict[str, Callable[[], None]] = {}
+        self.postponed_by = ""
         self._files = files
         self._cache: dict[str, tuple[Any, list[object], bool]] = {}
         self._declared: dict[str, list[Resource]] = {}

@@ -69,7 +69,10 @@ class Sources:
         self.blobs: dict[str, Path] = {}
 
     def attach(self, resource: Resource) -> None:
-        """Replaces the `puppet:` sources of a file with nodes, and drops those never reached."""
+        """Replaces the `puppet:` sources with nodes, and drops those that are never reached."""
+        if resource.type_name == "archive" and is_served(url := resource.parameters.get("source")):
+            as_file = File(resource.name, {"path": resource.name, "links": "follow"})
+            resource.parameters["source"] = self._node_for(str(url), as_file)
         if not isinstance(resource, File) or "source" not in resource:
             return
         wants_all = resource["sourceselect"] == "all" and resource.depth > 0

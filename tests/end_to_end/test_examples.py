@@ -70,3 +70,11 @@ def test_floating_classes(lab, apply):
     assert "contain" in warning["message"]
     assert lab.host("host2").run("cat /srv/order") == "server\nschema\n"
     assert "warnings" not in hosts["host2"]
+
+
+def test_python_type(lab, apply):
+    report = apply("python-type")["host1"]
+    assert statuses(report)["Feature_flag[old_basket]"] == "unchanged"
+    flags = lab.host("host1").run("cat /srv/flags.json")
+    assert flags == '{"dark_mode": true, "new_search": false}\n'
+    assert apply("python-type")["host1"]["status"] == "unchanged"

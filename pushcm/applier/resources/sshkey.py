@@ -36,6 +36,11 @@ class Sshkey(TableEntry):
     properties = ("key", "host_aliases")
     new_file_mode = 0o644
 
+    @property
+    def name(self) -> str:
+        """With the type, so that a declared key spares no other key of its host from a purge."""
+        return "@".join(filter(None, (self["name"], self["type"])))
+
     @classmethod
     def parse_title(cls, title: str) -> dict[str, Any]:
         name, _, kind = title.partition("@")
@@ -63,15 +68,6 @@ class Sshkey(TableEntry):
 
     @classmethod
     def instances(cls, host: Host) -> Iterator[Resource]:
-        """A declared key spares only its own type, so each is named as no declared key is."""
-        declared = {cls.key_of(each.parameters) for each in host.declared(cls.type_name)}
         for fields in cls.entries(host, cls.attributes["target"].default):
-            if cls.key_of(fields) not in declared:
-                found = {"name": fields["name"], "type": fields["type"], "ensure": "absent"}
-                yield _Stray(f"{fields['name']}@{fields['type']}", found)
-
-
-class _Stray(Sshkey):
-    @property
-    def name(self) -> str:
-        return self.title
+            found = {"name": fields["name"], "type": fields["type"], "ensure": "absent"}
+            yield cls(f"{fields['name']}@{fields['type']}", found)

@@ -1,0 +1,2 @@
+hosts:
+  host1: {}
