@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,8 @@ INTERRUPTED = 128 + signal.SIGINT
 
 class _PlainProgress(Progress):
     def announce(self, message: str) -> None:
-        show([[message]], sys.stderr)
+        with suppress(OSError):  # Ctrl-C also ends a `tee` that was reading this.
+            show([[message]], sys.stderr)
 
 
 def run_on_fleet(site: Site, options: Options, work: Callable[[Fleet], Awaitable[int]]) -> None:

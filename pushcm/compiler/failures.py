@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from pushcm.diagnostics import Location, Note, PushcmError, error
+from pushcm.diagnostics import Location, Note, PushcmError, as_error, error
 
 #: What a mistake in Python code raises, as against the exceptions that carry a jump.
 FAULTS = (
@@ -62,6 +62,8 @@ def from_fault(fault: BaseException, doing: str, location: Location | None) -> P
     if isinstance(fault, RecursionError):
         hint = "does a function or a template call itself without end?"
         return error("runaway-recursion", f"{doing} is nested too deeply", location, hint=hint)
+    if isinstance(fault, MemoryError):
+        return placed(as_error(fault), location)
     places = []
     traceback = fault.__traceback__
     while traceback:

@@ -50,6 +50,11 @@ class Answers:
         self._own: ResourceResult | None = None
         self._characters = 0
 
+    def due(self) -> Label | None:
+        """The first resource that the host has not reported."""
+        done = -1 if self._current is None else self._current
+        return next((label for step, label in self._labels.items() if step > done), None)
+
     def check_complete(self) -> None:
         if next(self._due, None) is not None:
             raise garbage("too few results")

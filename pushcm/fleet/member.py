@@ -16,6 +16,9 @@ from pushcm.transport import Unreachable
 
 T = TypeVar("T")
 
+#: The longest name in DNS. A host may report anything.
+MAX_NAME = 253
+
 
 @dataclass(eq=False)
 class Member(Generic[T]):
@@ -94,4 +97,8 @@ def identity_of(host: Host, facts: dict[str, Data]) -> dict[str, str]:
         (host.name.partition(".")[0], "<hostname>"),
         (host.name, "<host>"),
     ]
-    return {text: word for text, word in spellings if text and isinstance(text, str)}
+    return {
+        text: word
+        for text, word in spellings
+        if isinstance(text, str) and 0 < len(text) <= MAX_NAME
+    }

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pushcm.applier import main as applier
 from pushcm.catalog import Data
-from pushcm.diagnostics import Diagnostic, PushcmError, error
+from pushcm.diagnostics import Diagnostic, Note, PushcmError, error
 from pushcm.fleet.answers import Answers, diagnostic_from, expect, garbage
 from pushcm.fleet.results import HostResult, ResourceResult
 from pushcm.fleet.standing import Standing
@@ -33,6 +33,8 @@ ANSWER_SECONDS = 60
 BLOB_CHUNK = 1 << 18
 #: A resource may read a file to compare it, to show it and to write it.
 FETCHES_PER_RESOURCE = 4
+#: The errors after which it is not known how far a host got.
+_BREAKS = ("connection-lost", "applier-died", "applier-crashed", "host-garbage")
 
 
 class RunIdentity(NamedTuple):
@@ -133,6 +135,7 @@ class HostSession:
     ) -> None:
         """Plans or applies. All that happens goes into `result` as it does, failures included."""
         self.ending = {}
+        answers = Answers(payload, result)
         try:
             if not self._has_facts:
                 await self.facts(None)
@@ -144,10 +147,14 @@ class HostSession:
             request = {"payload": payload.message, "identity": identity._asdict()}
             self._running = True
             await self._channel.send({"do": do, "dry_run": dry_run, **request})
-            await self._follow(payload, result, on_result, on_guard)
+            await self._follow(payload, answers, result, on_result, on_guard)
         except PushcmError as problem:
             self.abort()
-            result.error = Answers(payload, result).redactor.diagnostic(problem.diagnostic)
+            found = problem.diagnostic
+            if self._running and not dry_run and found.code in _BREAKS and (due := answers.due()):
+                doubt = f"{due.ref}, and what follows it, may or may not have been applied"
+                found = found._replace(notes=(*found.notes, Note(doubt, due.location)))
+            result.error = answers.redactor.diagnostic(found)
             result.unreachable = isinstance(problem, Unreachable)
         finally:
             self._running = False
@@ -168,11 +175,11 @@ class HostSession:
     async def _follow(
         self,
         payload: Payload,
+        answers: Answers,
         result: HostResult,
         on_result: Callable[[ResourceResult], None] | None,
         on_guard: Callable[[list[str]], None] | None,
     ) -> None:
-        answers = Answers(payload, result)
         fetches: Counter[str] = Counter()
         while True:
             match await self._channel.receive():

@@ -1,4 +1,7 @@
-"""Where compiles run: in this process for one offline host, otherwise in a pool of processes."""
+"""Where compiles run: in this process for one offline host, otherwise in worker processes.
+
+Each worker has one job at a time, so one that dies takes no other host with it.
+"""
 
 from __future__ import annotations
 
@@ -8,69 +11,132 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pushcm.compiler import CompileOptions, Compiler
-from pushcm.diagnostics import error
+from pushcm.diagnostics import Diagnostic
 from pushcm.fleet.jobs import Job, Outcome, run_job
 from pushcm.fleet.reuse import ReusingCompiler
 from pushcm.site import Site
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
-#: In a worker process, the one compiler that all its jobs share.
-_compiler: ReusingCompiler
+T = TypeVar("T")
 
 
 class Workers:
     def __init__(self, site: Site, options: CompileOptions, processes: int, *, reuse: bool) -> None:
         """With no processes, compiles run here, and block the event loop while they do."""
-        self._compiler = ReusingCompiler(Compiler(site, options), reuse=reuse)
-        self._pool = _start_pool(self._compiler, processes) if processes else None
-        # Enough to keep the pool busy, and so few that results are spooled as they come.
-        self._queue_places = asyncio.Semaphore(2 * processes + 1)
+        compiler = ReusingCompiler(Compiler(site, options), reuse=reuse)
+        if threading.current_thread() is not threading.main_thread():
+            processes = processes or 1  # A compile's limits need signals.
+        self._all = [_Process(compiler) for _ in range(processes)] or [_InProcess(compiler)]
+        self._idle = asyncio.LifoQueue[_Process | _InProcess]()
+        for worker in self._all:
+            self._idle.put_nowait(worker)
 
     async def run(self, make_job: Callable[[], Job[T]]) -> Outcome[T]:
         """The job is made only when its turn comes, so that waiting hosts take no memory."""
-        async with self._queue_places:
-            if not self._pool:
-                await asyncio.sleep(0)  # lets an interrupt through
-                return run_job(self._compiler, make_job())
-            try:
-                return await asyncio.wrap_future(self._pool.submit(_run_in_worker, make_job()))
-            except BrokenExecutor:
-                hint = "if memory ran out, try fewer --workers"
-                raise error("worker-died", "a compile process died", hint=hint) from None
+        worker = await self._idle.get()
+        try:
+            return await worker.run(make_job())
+        finally:
+            self._idle.put_nowait(worker)
 
-    def close(self, *, abandon: bool) -> None:
-        self._compiler.close()
-        if self._pool:
-            self._pool.shutdown(wait=not abandon, cancel_futures=True)
+    def close(self) -> None:
+        for worker in self._all:
+            worker.close()
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _start_pool(compiler: ReusingCompiler, processes: int) -> Executor:
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
+class _InProcess:
+    def __init__(self, compiler: ReusingCompiler) -> None:
+        self._compiler = compiler
+        self._interrupted = False
 
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    context = multiprocessing.get_context("fork" if can_fork else "spawn")
-    pool = ProcessPoolExecutor(processes, context, _start_worker, (compiler,))
-    # The first job forks them all. That must come before there is a connection to inherit.
-    pool.submit(os.getpid)
-    return pool
+    async def run(self, job: Job[T]) -> Outcome[T]:
+        await asyncio.sleep(0)
+        # The loop cannot act on Ctrl-C until the compile ends, so that must end the compile.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            if not self._interrupted:
+                return run_job(self._compiler, job)
+        except KeyboardInterrupt:
+            self._interrupted = True
+        finally:
+            signal.signal(signal.SIGINT, previous)
+        raise asyncio.CancelledError
+
+    def close(self) -> None:
+        self._compiler.close()
 
 
-def _start_worker(compiler: ReusingCompiler) -> None:
-    global _compiler
-    _compiler = compiler
+class _Process:
+    def __init__(self, compiler: ReusingCompiler) -> None:
+        self._compiler = compiler
+        self._start(fork=sys.platform == "linux" and threading.active_count() == 1)
+
+    async def run(self, job: Job[T]) -> Outcome[T]:
+        """A worker that was killed may not have been at fault, so the job gets a second one."""
+        if outcome := await self._try(job) or await self._try(job):
+            return outcome
+        status = self._process.exitcode or 0
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        hint = "if memory ran out, try fewer --workers"
+        message = f"the process that was compiling this host died, twice ({how})"
+        return Outcome({}, error=Diagnostic("worker-died", message, hint=hint))
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.kill()
+        self._process.join()
+
+    def _start(self, *, fork: bool) -> None:
+        import multiprocessing
+
+        context: Any = multiprocessing.get_context("fork" if fork else "spawn")
+        self._pipe, theirs = context.Pipe()
+        with theirs:
+            self._process = context.Process(
+                target=_serve, args=(self._compiler, theirs), daemon=True
+            )
+            self._process.start()
+
+    async def _try(self, job: Job[T]) -> Outcome[T] | None:
+        if self._pipe.closed:
+            self._start(fork=False)  # By now a fork would inherit connections to hosts.
+        try:
+            self._pipe.send(job)
+            await _readable(self._pipe.fileno())
+            outcome: Outcome[T] = self._pipe.recv()
+        except (EOFError, OSError):
+            self.close()
+            return None
+        return outcome
+
+
+async def _readable(descriptor: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+
+
+def _serve(compiler: ReusingCompiler, pipe: Connection) -> None:
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        while True:
+            pipe.send(run_job(compiler, pipe.recv()))
+    except (EOFError, ConnectionError):
+        os._exit(0)
 
 
 def _exit_with_parent() -> None:
@@ -79,7 +145,3 @@ def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
-
-
-def _run_in_worker(job: Job[Any]) -> Outcome[Any]:
-    return run_job(_compiler, job)

@@ -20,7 +20,7 @@ MAX_OPEN_PARTS = 10_000
 
 def parse_manifest(text: str, file: str) -> Program:
     """A byte order mark and CRLF line ends give the same tree as the clean text."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = text.removeprefix("\ufeff").replace("\r\n" if "\n" in text else "\r", "\n")
     with _parsing(text, file):
         body = _parser().parse("manifest", *tokenize(text, file, template=False))
         program = Program(Location(file, 1, 1), body, tuple(validation.definitions(body)))

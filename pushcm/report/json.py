@@ -11,23 +11,34 @@ from pushcm.diagnostics import Diagnostic, Location
 from pushcm.fleet.member import Member
 from pushcm.fleet.results import HostResult, ResourceResult
 
+#: What pushcm itself says of a host. A fact of such a name must not pass for it.
+_OWN_KEYS = ("error", "warnings")
+
+
+def encode(value: Data) -> str:
+    """YAML has NaN and Infinity, and JSON has not, so they are written as text."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=str))
+
 
 def write_hosts(hosts: Iterable[tuple[str, str]], stream: TextIO) -> None:
     """Writes `{"hosts": {...}}` from names and encoded values, holding one host at a time."""
     stream.write('{"hosts": {')
     for index, (name, encoded) in enumerate(hosts):
-        stream.write(f"{',' if index else ''}\n{json.dumps(name)}: {encoded}")
+        stream.write(f"{',' if index else ''}\n{encode(name)}: {encoded}")
     stream.write("\n}}\n")
     stream.flush()
 
 
 def write_failure(problem: Diagnostic, stream: TextIO) -> None:
     """For a run that failed before it came to any host."""
-    print(json.dumps({"hosts": {}} | failure_document(problem)), file=stream)
+    print(encode({"hosts": {}} | failure_document(problem)), file=stream)
 
 
 def write_results(hosts: Iterable[HostResult], stream: TextIO) -> None:
-    write_hosts(((host.name, json.dumps(result_document(host))) for host in hosts), stream)
+    write_hosts(((host.name, encode(result_document(host))) for host in hosts), stream)
 
 
 def write_documents(
@@ -39,8 +50,15 @@ def write_documents(
     """`document` turns a product into an object, if it is not one already."""
 
     def encoded(member: Member[Any]) -> str:
-        body = failure_document(member.error) if member.error else document(member.product())
-        return json.dumps(body | _warnings(member.result(silenced).warnings))
+        warnings = member.result(silenced).warnings
+        if member.error:
+            return encode(failure_document(member.error) | _warnings(warnings))
+        body = document(member.product())
+        for name in filter(body.__contains__, _OWN_KEYS):
+            message = f"the fact '{name}' is left out, as that name is pushcm's own here"
+            warnings.append(Diagnostic("fact-not-shown", message))
+            del body[name]
+        return encode(body | _warnings(warnings))
 
     write_hosts(((member.name, encoded(member)) for member in members), stream)
 
@@ -53,13 +71,13 @@ def write_products(
 
 
 def encoded_product(member: Member[str], silenced: frozenset[str]) -> str:
-    body = json.dumps(failure_document(member.error)) if member.error else member.product()
+    body = encode(failure_document(member.error)) if member.error else member.product()
     warnings = _warnings(member.result(silenced).warnings)
-    return f"{body[:-1]}, {json.dumps(warnings)[1:]}" if warnings else body
+    return f"{body[:-1]}, {encode(warnings)[1:]}" if warnings else body
 
 
 def catalog_json(catalog: Catalog) -> str:
-    return json.dumps(catalog_document(catalog))
+    return encode(catalog_document(catalog))
 
 
 def catalog_document(catalog: Catalog) -> Data:

@@ -17,9 +17,11 @@ import yaml
 
 from pushcm.catalog import Data
 from pushcm.diagnostics import Location, Note, PushcmError, error
+from pushcm.reading import read_bytes
 
-MAX_BYTES = 64 * 2**20
 MAX_NESTING = 100
+#: Reading a number takes time in the square of its length.
+MAX_DIGITS = 1000
 #: Aliases may stand for this many values in all. Long text counts as one for each 32 characters.
 MAX_ALIASED_VALUES = 2_000_000
 
@@ -57,6 +59,8 @@ class Dialect:
             return text
         if kind not in ("null", "bool", "int", "float"):
             raise ValueError(f"the tag {tag} is not supported")
+        if len(text) > MAX_DIGITS:
+            raise ValueError(f"this number is longer than the limit of {MAX_DIGITS:,} digits")
         try:
             return self._loader.yaml_constructors[tag](self._loader, yaml.ScalarNode("", text))
         except (ValueError, LookupError):
@@ -86,16 +90,9 @@ class Document:
 
 def read_text(path: Path) -> str:
     """A user's file as text, without its byte order mark."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as failure:
-        message = f"cannot read this file: {failure.strerror}"
-        raise error("unreadable-file", message, Location(str(path))) from None
-    if len(content) > MAX_BYTES:
-        message = f"this file is larger than the limit of {MAX_BYTES >> 20} MiB"
-        raise error("limit", message, Location(str(path)))
-    return decode(content, str(path))
+    text = decode(read_bytes(path), str(path))
+    # If lines ended in CR alone, the first comment would swallow the rest of the file.
+    return text if "\n" in text else text.replace("\r", "\n")
 
 
 def decode(content: bytes, file: str) -> str:

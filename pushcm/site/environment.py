@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from glob import glob
 from pathlib import Path
 from typing import NamedTuple
 
 from pushcm.diagnostics import Location, error
+from pushcm.reading import names_in
 from pushcm.site.documents import read_text
 from pushcm.site.settings import Settings
 
@@ -81,8 +82,8 @@ def find_modules(modulepath: Iterable[Path]) -> dict[str, Path]:
     """Each module's folder. Of two with one name, the earlier on the path hides the later."""
     modules: dict[str, Path] = {}
     for folder in modulepath:
-        for name in sorted(glob("*/", root_dir=folder)):
-            if _MODULE_NAME.fullmatch(name := name.rstrip("/")):
+        for name in names_in(folder):
+            if _MODULE_NAME.fullmatch(name) and os.path.isdir(folder / name):
                 modules.setdefault(name, folder / name)
     return modules
 
@@ -91,8 +92,16 @@ def find_manifests(manifest: Path) -> tuple[Path, ...]:
     """The file itself, or every `.pp` below the folder, sorted by whole path as Puppet does."""
     if os.path.isfile(manifest):
         return (manifest,)
-    names = []
-    for folder, subfolders, files in os.walk(manifest):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        names += [f"{folder}/{name}" for name in files if name.endswith(".pp") and name[0] != "."]
-    return tuple(map(Path, sorted(names)))
+    if os.path.exists(manifest) and not os.path.isdir(manifest):
+        message = "the main manifest must be a file or a folder"
+        raise error("no-manifest", message, Location(str(manifest)), hint="--execute takes code")
+    return tuple(map(Path, sorted(_manifests_below(str(manifest)))))
+
+
+def _manifests_below(folder: str) -> Iterator[str]:
+    for name in names_in(folder):
+        path = f"{folder}/{name}"
+        if os.path.isdir(path):
+            yield from () if os.path.islink(path) else _manifests_below(path)
+        elif name.endswith(".pp"):
+            yield path

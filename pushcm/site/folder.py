@@ -72,7 +72,7 @@ def load_site(
     `modulepath` (folders, or `A:B`) and `manifest` replace the site's own. They are relative to
     the current folder.
     """
-    root = _nearest_site(Path.cwd()) if folder is None else _absolute(folder)
+    root = _nearest_site(_absolute(".")) if folder is None else _absolute(folder)
     if not os.path.isdir(root):
         raise error("no-site", f"the site {root} is not a folder")
     if manifest is not None and not os.path.exists(manifest):
@@ -87,7 +87,10 @@ def load_site(
 
 
 def _absolute(path: str | Path) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))
+    try:
+        return Path(os.path.abspath(os.path.expanduser(path)))
+    except FileNotFoundError:
+        raise error("no-site", "the current folder has been deleted") from None
 
 
 def _nearest_site(start: Path) -> Path:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import re
 import shlex
-from glob import glob
 from pathlib import Path
 
 from pushcm.diagnostics import Note, error
+from pushcm.reading import names_in
 from pushcm.site.bolt import is_bolt_inventory, read_bolt_inventory
 from pushcm.site.connection import CONNECTION_READERS
 from pushcm.site.entries import Entry, read_entry
@@ -25,7 +26,8 @@ _RESERVED_VARIABLES = ("facts", "trusted", "server_facts")
 
 def read_inventory(root: Path) -> Inventory:
     draft = Draft()
-    for name in sorted(name for files in INVENTORY_FILES for name in glob(files, root_dir=root)):
+    names = [*names_in(root), *(f"inventory/{name}" for name in names_in(root / "inventory"))]
+    for name in sorted(name for files in INVENTORY_FILES for name in fnmatch.filter(names, files)):
         whole = read_entry(root / name)
         if is_bolt_inventory(whole):
             read_bolt_inventory(draft, whole)

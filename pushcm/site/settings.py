@@ -39,7 +39,7 @@ class Settings:
     #: How long a host waits for proof of a new login before it undoes a change to access.
     lockout_timeout: float = 30
     #: What one host's compile may use: processor time, and memory in MiB.
-    compile_timeout: float = 60
+    compile_timeout: float = 30
     compile_memory: int = 2048
     #: In place of the key and certificate that a Hiera configuration names.
     eyaml_private_key: Path | None = None

@@ -38,8 +38,8 @@ class Channel:
 
     @property
     def closed(self) -> bool:
-        """Whether it was closed, or `receive` found it broken."""
-        return self._closed
+        """Whether it was closed, or its far end is known to be gone."""
+        return self._closed or self._process.has_ended()
 
     async def send(self, message: dict[str, Any]) -> None:
         await self._send_frame(wire.MESSAGE, wire.encode_message(message))

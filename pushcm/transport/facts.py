@@ -38,6 +38,11 @@ class _FactsYaml(Dialect):
     allows_repeats = True
     ignores_later_documents = True
 
+    def key(self, value: Data, plain: bool) -> str:
+        """Text, as it is once stored. A host could also choose numbers that all hash alike."""
+        key = super().key(value, plain)
+        return key if isinstance(key, str) else json.dumps(key)
+
 
 @dataclass
 class FactRequest:

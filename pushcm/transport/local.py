@@ -84,6 +84,9 @@ class LocalProcess(Process):
             await asyncio.sleep(0.002)
         return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
 
+    def has_ended(self) -> bool:
+        return self.child.poll() is not None
+
     def close(self) -> None:
         if not self._stdin.is_closing():
             self._stdin.transport.abort()

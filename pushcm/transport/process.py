@@ -39,6 +39,10 @@ class Process(ABC):
         """Waits for the process to end, and says how. Raises `ConnectionLost` if the link did."""
 
     @abstractmethod
+    def has_ended(self) -> bool:
+        """Whether it, or the link, is known to be gone. Does not wait."""
+
+    @abstractmethod
     def close(self) -> None:
         """Closes its streams without waiting. The applier then finishes its step and stops."""
 

@@ -15,7 +15,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import missing
 
 from pushcm.compiler.functions.api import Context, function
-from pushcm.diagnostics import Location, PushcmError, did_you_mean, error
+from pushcm.diagnostics import Location, PushcmError, as_error, did_you_mean, error
 from pushcm.language.conversion import to_string
 from pushcm.language.values import Deferred, Rich, Sensitive, Value, key_value
 
@@ -190,6 +190,8 @@ class _Rendering:
 
     def _explained(self, failure: Exception) -> PushcmError:
         place = _template_place(failure)
+        if isinstance(failure, MemoryError):
+            failure = as_error(failure)
         if isinstance(failure, PushcmError):
             problem = failure.diagnostic
             is_in_file = place and place.file != _INLINE and problem.code != "invalid-encoding"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Final, NamedTuple
 
+from pushcm.diagnostics import error
 from pushcm.language.types.base import (
     ANY,
     UNDEF,
@@ -31,6 +32,9 @@ from pushcm.language.types.scalars import (
 from pushcm.language.values import Binary, Iterator, Value, entries, is_integer, keys
 
 EMPTY: Final = (0, 0)
+
+#: The longest range of integers that can be iterated.
+MAX_ITERATED: Final = 1_000_000
 
 
 class CollectionType(SizedType):
@@ -278,7 +282,7 @@ class IterableType(WrapperType):
     def is_instance(self, value: Value) -> bool:
         if self.inner is None and isinstance(value, (list, dict)):
             return True
-        elements = iterate(value)
+        elements = _elements(value)
         if elements is None or isinstance(value, Binary):
             return False
         if isinstance(elements, range) and elements:
@@ -317,6 +321,20 @@ def _element_type(type_: Type) -> Type | None:
 
 def iterate(value: Value) -> Iterable[Value] | None:
     """The elements of an Iterable, with a Hash's as pairs. None if the value is not one."""
+    elements = _elements(value)
+    if isinstance(elements, range) and elements[MAX_ITERATED:]:
+        return _up_to_the_limit(elements)
+    return elements
+
+
+def _up_to_the_limit(numbers: range) -> Iterable[int]:
+    """It fails only on getting there, as a loop may well break off."""
+    yield from numbers[:MAX_ITERATED]
+    span = f"{numbers[0]} to {numbers[-1]}"
+    raise error("limit", f"the range {span} has more than the limit of {MAX_ITERATED:,} numbers")
+
+
+def _elements(value: Value) -> Iterable[Value] | None:
     if isinstance(value, (list, str)):
         return value
     if isinstance(value, dict):

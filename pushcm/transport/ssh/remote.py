@@ -70,6 +70,9 @@ class RemoteProcess(Process):
             raise _lost(self._stdout.failure)
         return f"exited with status {self._process.exit_status}"
 
+    def has_ended(self) -> bool:
+        return self._process.is_closing()
+
     def close(self) -> None:
         self._process.channel.abort()
 

@@ -1,0 +1,59 @@
+"""Reading a site's files, without waiting on a pipe or taking what is forbidden for absent."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from pushcm.diagnostics import Location, PushcmError, error
+
+MAX_BYTES = 64 << 20
+
+
+def read_bytes(path: str | os.PathLike[str], limit: int = MAX_BYTES) -> bytes:
+    try:
+        if stat.S_ISFIFO(os.stat(path).st_mode) and not _is_handed_over(path):
+            raise _unreadable(path, "file", "it is a pipe")
+        with open(path, "rb") as file:
+            content = file.read(limit + 1)
+    except OSError as failure:
+        raise _unreadable(path, "file", failure.strerror) from None
+    if len(content) > limit:
+        message = f"this file is larger than the limit of {limit >> 20} MiB"
+        raise error("limit", message, Location(os.fspath(path)))
+    return content
+
+
+def is_file(path: str) -> bool:
+    """Whether anything but a folder is there. Raises if this user is not allowed to know."""
+    try:
+        return not stat.S_ISDIR(os.stat(path).st_mode)
+    except PermissionError as failure:
+        raise _unreadable(path, "file", failure.strerror) from None
+    except (OSError, ValueError):
+        return False
+
+
+def names_in(folder: str | os.PathLike[str]) -> list[str]:
+    """Sorted, and without hidden ones. There are none if there is no such folder."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError as failure:
+        if isinstance(failure, FileNotFoundError | NotADirectoryError) and not is_dangling(folder):
+            return []
+        raise _unreadable(folder, "folder", failure.strerror) from None
+
+
+def is_dangling(path: str | os.PathLike[str]) -> bool:
+    return os.path.islink(path) and not os.path.exists(path)
+
+
+def _is_handed_over(path: str | os.PathLike[str]) -> bool:
+    """As by `--facts <(command)`. Such a pipe has a writer, so it ends."""
+    return os.fspath(path).startswith(("/dev/fd/", "/dev/stdin", "/proc/self/fd/"))
+
+
+def _unreadable(path: str | os.PathLike[str], kind: str, reason: str | None) -> PushcmError:
+    if is_dangling(path):
+        reason = f"it is a link to {os.readlink(path)}, which leads nowhere"
+    return error("unreadable-file", f"cannot read this {kind}: {reason}", Location(os.fspath(path)))
