@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from pushcm.diagnostics import Diagnostic
 from pushcm.site.connection import CONNECTION_READERS
-from pushcm.site.entries import Entry
+from pushcm.site.entries import Entry, read_entry
 from pushcm.site.host import Assigned, Key, Level, Origin
 from pushcm.site.levels import Draft
 
@@ -25,14 +26,16 @@ def is_bolt_inventory(whole: Entry) -> bool:
 
 
 def read_bolt_inventory(draft: Draft, whole: Entry) -> None:
-    _BoltReader(draft).read(whole)
+    _BoltReader(draft, Path(whole.location.file).parent).read(whole)
 
 
 class _BoltReader:
     """Bolt lets the first group win where two disagree, so hosts are resolved here, whole."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, folder: Path) -> None:
         self._draft = draft
+        self._folder = folder
+        self._files: set[Path] = set()
         #: Each group's level and targets, the inner before the outer: Bolt's order of precedence.
         self._groups: list[tuple[str | None, Level, list[Entry]]] = []
         self._own: dict[str, Level] = {}
@@ -62,7 +65,7 @@ class _BoltReader:
             if isinstance(target.value, dict):
                 self._define(target)
         for child in entries["groups"].items() if "groups" in entries else []:
-            inner = _static(child).mapping(_GROUP_KEYS)
+            inner = _static(self._included(child)).mapping(_GROUP_KEYS)
             if "name" not in inner:
                 raise child.invalid("this group has no 'name'")
             self._draft.group(name := inner["name"].text(), child.location)
@@ -71,6 +74,16 @@ class _BoltReader:
             targets += self._walk(inner, name)
         self._groups.append((group, level, targets))
         return targets
+
+    def _included(self, group: Entry) -> Entry:
+        """The plugin `yaml` stands for a file, so it is the one that is as good as static."""
+        match group.value:
+            case {"_plugin": "yaml", "filepath": str(name)}:
+                if (path := self._folder / name) in self._files:
+                    raise group.invalid(f"{name} is included twice")
+                self._files.add(path)
+                return read_entry(path)
+        return group
 
     def _define(self, target: Entry) -> None:
         entries = _static(target).mapping(_TARGET_KEYS)

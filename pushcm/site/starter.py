@@ -130,6 +130,11 @@ def _node_matches(site: Site) -> Iterator[tree.Node]:
                 yield from definition.matches
 
 
+def _modules_off_the_path(site: Site) -> list[str]:
+    folders = {name.split("/")[0] for name in glob("*/*/manifests/*.pp", root_dir=site.root)}
+    return sorted(name for name in folders if site.root / name not in site.modulepath)
+
+
 def _ruby_facts(site: Site) -> list[str]:
     """The folders of the site's own Ruby facts. A Forge module has a `metadata.json`."""
     own = (folder for folder in site.modules.values() if not (folder / "metadata.json").exists())
@@ -140,6 +145,8 @@ def _ruby_facts(site: Site) -> list[str]:
 def _migration_steps(site: Site) -> Iterator[str]:
     if (site.root / "Puppetfile").exists():
         yield "Run `pushcm modules install` to fetch the Puppetfile's modules."
+    for folder in _modules_off_the_path(site):
+        yield f"{folder}/ holds modules: add it to `modulepath` in environment.conf."
     config = site.settings.hiera_config or site.root / "hiera.yaml"
     text = read_text(config) if config.is_file() else ""
     if not text and glob("*data/", root_dir=site.root):

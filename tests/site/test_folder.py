@@ -105,8 +105,9 @@ def test_init_finds_hosts_in_the_data_and_what_only_the_server_has(tmp_path):
     hiera = f"version: 5\ndefaults:\n  datadir: '{tmp_path}/private'\n"
     files = {"manifests/site.pp": "", "hieradata/hosts/a.x.eyaml": "", "hiera.yaml": hiera}
     facts = ["modules/own/lib/facter/f.rb", "modules/f/lib/facter/f.rb", "modules/f/metadata.json"]
-    write_site(tmp_path, files | dict.fromkeys(facts, "{}"))
+    write_site(tmp_path, files | dict.fromkeys(facts, "{}") | {"forge/m/manifests/init.pp": ""})
     steps = " ".join(start_site(tmp_path).steps)
     assert list(load_site(tmp_path).inventory.hosts) == ["a.x"]
     assert f"Hiera reads {tmp_path}/private," in steps
+    assert "forge/ holds modules" in steps
     assert "Ruby facts in modules/own/lib/facter." in steps

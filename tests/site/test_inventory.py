@@ -227,3 +227,11 @@ groups:
     assert [warning.code for warning in site.inventory.warnings] == ["bolt-option"]
     assert "winrm" in refusal(asyncio.run, classify(site, site.inventory.hosts["win1"])).message
     assert "terraform" in refusal(inventory_of, tmp_path, "targets: [{_plugin: terraform}]").message
+
+
+def test_a_bolt_group_may_come_from_a_file_but_not_from_itself(tmp_path):
+    include = "groups: [{_plugin: yaml, filepath: web.yaml}]\n"
+    (tmp_path / "web.yaml").write_text("name: web\ntargets: [w1]\n")
+    assert list(inventory_of(tmp_path, include).hosts) == ["w1"]
+    (tmp_path / "web.yaml").write_text(f"name: web\n{include}")
+    assert "included twice" in refusal(inventory_of, tmp_path, include).message
