@@ -6,7 +6,7 @@ import signal
 import time
 
 from pushcm.applier.resource import Failure
-from pushcm.applier.wire import Disconnected
+from pushcm.applier.wire import KEPT_BLOB_BYTES, Disconnected
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,15 +24,20 @@ BLOB_SILENCE_SECONDS = 120
 
 
 class Controller:
-    def __init__(self, wire: Wire, *, planning: bool) -> None:
+    def __init__(self, wire: Wire, *, planning: bool, timed: bool = False) -> None:
+        """`timed` reports the time of slow resources that have nothing else to say."""
         self._wire = wire
         self._planning = planning
+        self._timed = timed
         self._results: list[int | dict[str, Any]] = []
         self._size = 0
         self._flushed = time.monotonic()
         self._stopping = False
         self._gone = False
         self._blob_unfinished = False
+        #: Blobs that came ahead of need, and the last one that was asked for.
+        self._ahead: dict[str, bytes] = {}
+        self._last: dict[str, bytes] = {}
         # Handlers, as a command would inherit an ignored signal.
         self._former_handlers = {
             number: signal.signal(number, self._stop)
@@ -52,7 +57,7 @@ class Controller:
         return self._stopping or self._gone
 
     def report(self, outcome: Outcome) -> None:
-        result = outcome.to_wire()
+        result = outcome.to_wire(self._timed)
         if isinstance(result, int):
             if outcome.child is None:
                 self._results.append(result)
@@ -86,6 +91,19 @@ class Controller:
             pass
 
     def blob(self, digest: str) -> Iterator[bytes]:
+        kept = self._ahead.get(digest) or self._last.get(digest)
+        if kept:
+            yield kept
+            return
+        parts, size = [], 0
+        for part in self._fetch(digest):
+            size += len(part)
+            if size <= KEPT_BLOB_BYTES:
+                parts.append(part)
+            yield part
+        self._last = {digest: b"".join(parts)} if size <= KEPT_BLOB_BYTES else {}
+
+    def _fetch(self, digest: str) -> Iterator[bytes]:
         self._drain_blob()
         self._wire.send({"blob": digest})
         self._blob_unfinished = True
@@ -93,8 +111,18 @@ class Controller:
             received = self._receive()
             if isinstance(received, bytes):
                 yield received
+            elif "ahead" in received:
+                self._keep(received)
             elif received.get("blob_error"):
                 raise Failure(received["blob_error"])
+
+    def _keep(self, notice: dict[str, Any]) -> None:
+        if notice["first"]:
+            self._ahead.clear()
+        data = self._receive()
+        while not isinstance(data, bytes):  # A stop may come between any two frames.
+            data = self._receive()
+        self._ahead[notice["ahead"]] = data
 
     def _drain_blob(self) -> None:
         """Drops the rest of a blob whose reader gave up, as on a full disk."""

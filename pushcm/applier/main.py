@@ -3,6 +3,7 @@
 The controller sends `{"do": NAME, ...}`, and the applier ends its reply with `{"done": ...}` or
 `{"refused": [CODE, MESSAGE]}`. Before that, a run sends `{"results": [...]}` as it goes, and
 `{"blob": SHA256}` for a file, which comes as data and then `{"blob_error": null or MESSAGE}`.
+Other files may come first, each as `{"ahead": SHA256, "first": BOOLEAN}` and one piece of data.
 Before a change that access depends on it sends `{"guarding": [...]}`, and waits for
 `{"heard": true}`. The controller may send `{"stop": true}` at any time.
 """

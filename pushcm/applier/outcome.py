@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 #: Longer text is cut, so that a result always fits in a frame.
 TEXT_LIMIT = 1 << 19
+#: An unchanged resource that takes less is left out of a run's timings.
+SLOW_SECONDS = 0.001
 
 
 class Remarks:
@@ -63,10 +65,12 @@ class Outcome:
         if message not in self.remarks.messages:
             self.remarks.messages.append(message)
 
-    def to_wire(self) -> int | dict[str, Any]:
+    def to_wire(self, timed: bool = False) -> int | dict[str, Any]:
         """Just the step's index, if it is unchanged and has nothing to say."""
         status, remarks = self.status, self.remarks
-        if status == "unchanged" and not remarks.messages and not remarks.warnings:
+        seconds = (self._ended or time.monotonic()) - self._began
+        slow = timed and seconds >= SLOW_SECONDS and self.child is None
+        if status == "unchanged" and not (remarks.messages or remarks.warnings or slow):
             return self.index
         messages = remarks.messages
         if status == "uncertain":
@@ -82,7 +86,7 @@ class Outcome:
             "diff": _cut("".join(change.diff for change in self.changes if change.diff)),
             "message": _cut("\n".join(messages)),
             "warnings": remarks.warnings,
-            "seconds": round((self._ended or time.monotonic()) - self._began, 4),
+            "seconds": round(seconds, 4),
         }
 
 

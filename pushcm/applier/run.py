@@ -23,18 +23,19 @@ if TYPE_CHECKING:
 
 def run(request: dict[str, Any], facts: dict[str, Any], wire: Wire) -> Any:
     payload, folder = request["payload"], state_folder()
-    steps = _load_steps(payload)
+    steps, timed = _load_steps(payload), "timed" in payload
     if request["dry_run"] and "fingerprint" in payload:
         return load(REVIEW_MODULE).plan(steps, facts, wire, Journal(folder))
     if request["dry_run"]:
-        return _walk(steps, facts, Controller(wire, planning=True), Journal(folder), planning=True)
+        controller = Controller(wire, planning=True, timed=timed)
+        return _walk(steps, facts, controller, Journal(folder), planning=True)
     with Lock(folder, request["identity"]["user"]) as lock:
         journal = Journal(folder)
         objection = _objection(payload, facts, wire, journal)
         if objection:
             return objection
         journal.begin(request["identity"])
-        controller, guard = Controller(wire, planning=False), None
+        controller, guard = Controller(wire, planning=False, timed=timed), None
         if "guard" in payload:
             orders = payload["guard"]
             guard = load(GUARD_MODULE).Guard(orders, steps, facts, journal, controller, lock)

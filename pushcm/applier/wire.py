@@ -26,6 +26,8 @@ HEADER_SIZE = 5
 #: The most that one frame from a host may hold, before and after decompression.
 MAX_FROM_HOST = 16 * 2**20
 MAX_TO_HOST = 2**30
+#: A host keeps a blob up to this size in memory, to spare a round trip.
+KEPT_BLOB_BYTES = 2 * 2**20
 
 _SAMPLE_SIZE = 4096
 

@@ -9,6 +9,7 @@ from pushcm.cli.options import (
     ConnectOptions,
     Format,
     FormatOption,
+    ScaleOptions,
     SiteOptions,
     Targets,
     run_options,
@@ -23,6 +24,7 @@ def compile_catalogs(
     site: SiteOptions,
     compiling: CompileOptions,
     connecting: ConnectOptions,
+    scaling: ScaleOptions,
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Print each host's catalog. It connects only to hosts for which it has no facts.
@@ -45,7 +47,7 @@ def compile_catalogs(
             show(([member.product()] for member in members if not member.error), sys.stdout)
         return report_problems(fleet, members)
 
-    run_on_fleet(site.load(), run_options(site, compiling, connecting), work)
+    run_on_fleet(site.load(), run_options(site, compiling, connecting, scaling), work)
 
 
 def exports(

@@ -94,6 +94,25 @@ class CompileOptions(OptionGroup):
 
 
 @dataclass
+class ScaleOptions(OptionGroup):
+    timings: Annotated[
+        bool, option("--timings", None, "Show the time by phase, host and slowest resource.")
+    ] = False
+    scheduler: Annotated[
+        str | None, option("--scheduler", "ADDRESS", "Compile on this Dask cluster.")
+    ] = None
+    tls_ca_file: Annotated[
+        Path | None, option("--tls-ca-file", "FILE", "The cluster's authority.", exists=True)
+    ] = None
+    tls_cert: Annotated[
+        Path | None, option("--tls-cert", "FILE", "Your certificate for it.", exists=True)
+    ] = None
+    tls_key: Annotated[
+        Path | None, option("--tls-key", "FILE", "That certificate's key.", exists=True)
+    ] = None
+
+
+@dataclass
 class ConnectOptions(OptionGroup):
     ssh_config: Annotated[
         Path | None,

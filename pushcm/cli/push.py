@@ -15,6 +15,7 @@ from pushcm.cli.options import (
     OptionGroup,
     PageFormat,
     PageFormatOption,
+    ScaleOptions,
     SiteOptions,
     Targets,
     option,
@@ -98,6 +99,7 @@ def plan(
     compiling: CompileOptions,
     selecting: SelectOptions,
     connecting: ConnectOptions,
+    scaling: ScaleOptions,
     reporting: ReportOptions,
     out: Annotated[
         Path | None, option("--out", "FILE", "Save it for apply --plan.", dir_okay=False)
@@ -119,7 +121,7 @@ def plan(
             save_plan(out, fleet, push)
         return _report(fleet, results, reporting, dry_run=True)
 
-    run_on_fleet(site.load(), run_options(site, compiling, selecting, connecting), work)
+    run_on_fleet(site.load(), run_options(site, compiling, selecting, connecting, scaling), work)
 
 
 def apply(
@@ -130,6 +132,7 @@ def apply(
     selecting: SelectOptions,
     connecting: ConnectOptions,
     rollout: RolloutOptions,
+    scaling: ScaleOptions,
     reporting: ReportOptions,
     saved: Annotated[
         Path | None, option("--plan", "FILE", "Apply a saved plan, to TARGETS or all its hosts.")
@@ -143,7 +146,7 @@ def apply(
     from pushcm.cli.running import run_on_fleet
     from pushcm.fleet.push import Push
 
-    options = run_options(site, compiling, selecting, connecting, rollout)
+    options = run_options(site, compiling, selecting, connecting, rollout, scaling)
     if saved:
         return _apply_saved(saved, "all" if targets is None else targets, site, options, reporting)
     if targets is None:

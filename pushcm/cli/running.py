@@ -4,8 +4,8 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +31,13 @@ class _PlainProgress(Progress):
 
 def run_on_fleet(site: Site, options: Options, work: Callable[[Fleet], Awaitable[int]]) -> None:
     """Runs `work`, which prints its own results, and exits with the status that it returns."""
-    progress = _progress()
+    with _timed(_progress()) if options.timings else nullcontext(_progress()) as progress:
+        raise typer.Exit(_run(site, options, work, progress))
+
+
+def _run(
+    site: Site, options: Options, work: Callable[[Fleet], Awaitable[int]], progress: Progress
+) -> int:
     if ask := options.ask:
         options = replace(options, ask=lambda prompt: progress.aside(lambda: ask(prompt)))
 
@@ -48,7 +54,7 @@ def run_on_fleet(site: Site, options: Options, work: Callable[[Fleet], Awaitable
         status = INTERRUPTED
     finally:
         progress.clear()
-    raise typer.Exit(status)
+    return status
 
 
 def report_problems(fleet: Fleet, members: Sequence[Member[Any]]) -> int:
@@ -64,6 +70,17 @@ def _progress() -> Progress:
     from pushcm.report.live import LiveProgress
 
     return LiveProgress()
+
+
+@contextmanager
+def _timed(display: Progress) -> Iterator[Progress]:
+    from pushcm.report.timings import TimedProgress
+
+    progress = TimedProgress(display)
+    try:
+        yield progress
+    finally:
+        show(progress.lines(), sys.stderr)
 
 
 def _handle_interrupts(fleet: Fleet) -> None:

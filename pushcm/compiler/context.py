@@ -160,6 +160,10 @@ class Context:
         """The type written as `text`, with the site's aliases. It is resolved once a process."""
         return self.compilation.compiler.types.parse(text)
 
+    def shown(self, path: str | None) -> str | None:
+        """For a path that is handed to the site's code. See `World.shown`."""
+        return path and self.world.shown(path)
+
     def module_folder(self, module: str) -> str | None:
         return self.compilation.compiler.modules.get(module)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import TYPE_CHECKING
 
@@ -106,14 +107,14 @@ def _trusted(node: Node) -> dict[str, Value]:
 def _settings(compilation: Compilation) -> dict[str, Value]:
     """Puppet's settings that manifests read. Paths on hosts are those of Puppet's own packages."""
     compiler = compilation.compiler
-    site = compiler.site
+    site, shown = compiler.site, compiler.world.shown
     return {
         "environment": compilation.environment,
-        "environmentpath": str(site.root.parent),
+        "environmentpath": os.path.dirname(shown(site.root)),
         "modulepath": ":".join(map(str, site.modulepath)),
         "basemodulepath": ":".join(map(str, site.settings.basemodulepath)),
-        "manifest": str(site.root / "manifests"),
-        "hiera_config": str(site.settings.hiera_config or "/etc/puppetlabs/puppet/hiera.yaml"),
+        "manifest": shown(site.root / "manifests"),
+        "hiera_config": shown(site.settings.hiera_config or "/etc/puppetlabs/puppet/hiera.yaml"),
         "strict": "error" if compiler.options.strict else "warning",
         "strict_variables": compiler.options.strict,
         "storeconfigs": True,
@@ -123,6 +124,16 @@ def _settings(compilation: Compilation) -> dict[str, Value]:
         "tasks": False,
         "server": "puppet",
         "ca_server": "puppet",
+        "serverport": 8140,
+        "masterport": 8140,
+        "ca_port": 8140,
+        "runinterval": 1800,
+        "splay": False,
+        "show_diff": False,
+        "report": True,
+        "reports": "store",
+        "node_terminus": "plain",
+        "environment_timeout": 0,
         "certname": "pushcm",
         "user": "puppet",
         "group": "puppet",

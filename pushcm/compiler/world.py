@@ -76,6 +76,10 @@ class World:
     def note_program(self, name: str) -> None:
         self._record("program", name)
 
+    def shown(self, path: StrPath) -> str:
+        """A path as the site's code is to see it. It differs only in a copy of the site."""
+        return os.fspath(path)
+
     def read_bytes(self, path: StrPath) -> bytes:
         return self.load(path, read_bytes)
 

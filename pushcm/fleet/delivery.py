@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from pushcm.applier import main as applier
 from pushcm.fleet.fleet import Fleet
@@ -80,6 +81,8 @@ class Delivery:
     ) -> None:
         progress, result, total = self._fleet.progress, self._result, payload.total
         progress.enter(result.name, "planning" if dry_run else "applying")
+        if self._fleet.options.timings:
+            payload = replace(payload, message=payload.message | {"timed": True})
 
         def advance(_: ResourceResult) -> None:
             progress.advance(result.name, min(len(result.resources), total), total)

@@ -11,7 +11,7 @@ from pushcm.catalog import Data
 from pushcm.compiler import CompileOptions
 from pushcm.diagnostics import Diagnostic, PushcmError, as_error, error
 from pushcm.fleet.exports import report_gaps, settle
-from pushcm.fleet.jobs import Finish, Job
+from pushcm.fleet.jobs import Finish, Job, Study
 from pushcm.fleet.member import Member, identity_of
 from pushcm.fleet.options import Options
 from pushcm.fleet.progress import Progress
@@ -22,6 +22,7 @@ from pushcm.fleet.workers import Workers, usable_cores
 from pushcm.site import Host, Node, OfflineFacts, Site, classify, fold_names
 
 if TYPE_CHECKING:
+    from pushcm.fleet.cluster.executor import Cluster
     from pushcm.fleet.connections import Connections
     from pushcm.site.inventory import Inventory
 
@@ -48,12 +49,14 @@ class Fleet:
         self._offline = OfflineFacts(options.facts) if options.facts else None
         self._spool = Spool()
         self._workers: Workers | None = None
+        self._cluster: Cluster | None = None
         self._store_failed = False
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self._leave_cluster()
         self.stop_workers()
         if "connections" in vars(self):
             await self.connections.close()
@@ -109,6 +112,11 @@ class Fleet:
             self._workers.close()
             self._workers = None
 
+    async def _leave_cluster(self) -> None:
+        if self._cluster:
+            await self._cluster.close()
+            self._cluster = None
+
     async def _for_each(
         self, hosts: list[Host], produce: Callable[[Member[T]], Awaitable[T]]
     ) -> list[Member[T]]:
@@ -131,10 +139,16 @@ class Fleet:
         `fresh` gathers the hosts' facts anew, and leaves their sessions open for what follows.
         """
         self._workers = self._workers or self._start_workers(len(hosts), fresh=fresh)
+        if self.options.scheduler and not self._cluster and not isinstance(finish, Study):
+            from pushcm.fleet.cluster.executor import Cluster
+
+            self._cluster = Cluster(self._workers, self.options, self.progress)
+            await self._cluster.open(self.site, self._compile_options)
         targets = [Member[T](host) for host in hosts]
         await asyncio.gather(*(self._join(member, finish, fresh=fresh) for member in targets))
         if any(member.asked for member in targets):
             await self._exchange(targets, finish)
+        await self._leave_cluster()
         for member in targets:
             member.remarks += self.site.inventory.warnings
         return targets
@@ -225,10 +239,13 @@ class Fleet:
     ) -> None:
         assert self._workers and member.kept_node
         node, wanted = member.kept_node, member.is_target and not member.setback
-        self.progress.enter(member.name, "compiling")
-        outcome = await self._workers.run(
-            lambda: Job(member.name, node(), answers, finish if wanted else None, keep_resources)
-        )
+
+        def begin() -> Job[T]:
+            self.progress.enter(member.name, "compiling")
+            return Job(member.name, node(), answers, finish if wanted else None, keep_resources)
+
+        self.progress.enter(member.name, "waiting")
+        outcome = await (self._cluster or self._workers).run(begin)
         member.asked = outcome.asked
         member.exports_known = outcome.exports is not None
         if outcome.exports is not None:
@@ -246,8 +263,14 @@ class Fleet:
         processes = options.workers or min(usable_cores(), -(-hosts // HOSTS_PER_WORKER))
         if processes == 1 and options.facts and not fresh and not self.site.inventory.enc:
             processes = 0  # Nothing else needs the event loop meanwhile.
-        how = CompileOptions(options.strict, options.execute, show_secrets=options.show_secrets)
-        return Workers(self.site, how, processes, reuse=options.reuse)
+        if options.scheduler:
+            processes = processes or 1
+        return Workers(self.site, self._compile_options, processes, reuse=options.reuse)
+
+    @property
+    def _compile_options(self) -> CompileOptions:
+        options = self.options
+        return CompileOptions(options.strict, options.execute, show_secrets=options.show_secrets)
 
     def _under_options(self, host: Host) -> Host:
         return host.with_options(user=self.options.user, sudo=self.options.sudo)

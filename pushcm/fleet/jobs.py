@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
@@ -42,6 +43,8 @@ class Job(Generic[T]):
     #: None for a host that is compiled only for what it exports.
     finish: Finish[T] | None
     keep_resources: bool = False
+    #: Its catalog, pickled, if a cluster has compiled it and it is only to be finished.
+    compiled: bytes | None = None
 
 
 @dataclass
@@ -75,7 +78,8 @@ def run_job(source: ReusingCompiler, job: Job[Any]) -> Outcome[Any]:
         if isinstance(job.finish, Study):
             compilation = compiler.start(job.node.unpack(), fleet)
             return Packed(job.finish.work(compilation, lambda: noted(compilation.run())))
-        catalog = noted(source.compile(job.node, fleet))
+        made = pickle.loads(job.compiled) if job.compiled else source.compile(job.node, fleet)
+        catalog = noted(made)
         return job.finish and Packed(job.finish(catalog, compiler.site))
 
     try:

@@ -28,6 +28,13 @@ class Options:
     reuse: bool = True
     #: Compile processes. By default, one for each core.
     workers: int | None = None
+    #: The address of a Dask scheduler to compile on, and this client's files for `tls://`.
+    scheduler: str | None = None
+    tls_ca_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    #: Have hosts time even the resources that they do not change.
+    timings: bool = False
 
     #: Without this, a host that has no cached or offline facts fails with the code "no-facts".
     may_connect: bool = True

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from pushcm.fleet.results import HostResult
 
 T = TypeVar("T")
 
@@ -28,6 +31,9 @@ class Progress:
 
     def advance(self, host: str, done: int, total: int) -> None:
         """This many of the host's resources are dealt with."""
+
+    def conclude(self, result: HostResult) -> None:
+        """The host's plan or apply has ended."""
 
     def announce(self, message: str) -> None:
         """Something about the whole run that cannot wait for the report."""

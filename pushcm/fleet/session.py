@@ -1,22 +1,21 @@
 """The controller's side of the conversation with one applier. See `pushcm.applier.main`.
 
-Facts cost one round trip and a run another, with one more for each large file that the host lacks.
+Facts cost one round trip and a run another, with a few more if the host lacks large files.
 """
 
 from __future__ import annotations
 
 import asyncio
-import hashlib
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pushcm.applier import main as applier
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, Note, PushcmError, error
 from pushcm.fleet.answers import Answers, diagnostic_from, expect, garbage
+from pushcm.fleet.blobs import BlobSender
 from pushcm.fleet.results import HostResult, ResourceResult
 from pushcm.fleet.standing import Standing
 from pushcm.secrecy import Redactor
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 FACTS_SECONDS = 300
 #: For a request that has no reason to take long.
 ANSWER_SECONDS = 60
-BLOB_CHUNK = 1 << 18
 #: A resource may read a file to compare it, to show it and to write it.
 FETCHES_PER_RESOURCE = 4
 #: The errors after which it is not known how far a host got.
@@ -180,6 +178,7 @@ class HostSession:
         on_result: Callable[[ResourceResult], None] | None,
         on_guard: Callable[[list[str]], None] | None,
     ) -> None:
+        blobs = BlobSender(self._channel, payload.blobs)
         fetches: Counter[str] = Counter()
         while True:
             match await self._channel.receive():
@@ -192,7 +191,7 @@ class HostSession:
                     fetches[digest] += 1
                     if fetches[digest] > FETCHES_PER_RESOURCE * len(payload.labels):
                         raise garbage("endless requests for a file")
-                    await self._send_blob(digest, payload.blobs[digest])
+                    await blobs.send(digest)
                 case {"blob": _}:
                     raise garbage("a request for a file that is not in its payload")
                 case {"guarding": list(concerns)} if on_guard:
@@ -213,17 +212,3 @@ class HostSession:
         if ending.get("finished") is not True:
             raise error("interrupted", "stopped before the last resource")
         answers.check_complete()
-
-    async def _send_blob(self, digest: str, path: Path) -> None:
-        checksum = hashlib.sha256()
-        try:
-            with path.open("rb") as file:
-                while chunk := file.read(BLOB_CHUNK):
-                    checksum.update(chunk)
-                    await self._channel.send_data(chunk)
-                    await asyncio.sleep(0)  # other hosts get their turn
-            changed = checksum.hexdigest() != digest
-            problem = f"the source {path.name} changed during the run" if changed else None
-        except OSError as failure:
-            problem = f"cannot read the source {path.name} on the controller: {failure.strerror}"
-        await self._channel.send({"blob_error": problem})

@@ -40,6 +40,7 @@ async def visit(
         result.unreachable = isinstance(failure, Unreachable)
     silenced = fleet.site.settings.silence
     result.warnings = [warning for warning in result.warnings if warning.code not in silenced]
+    fleet.progress.conclude(result)
     fleet.progress.enter(host.name, "done")
     return result
 

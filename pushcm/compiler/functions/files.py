@@ -20,17 +20,17 @@ def _first(find: Callable[[str], str | None], names: Sequence[Value]) -> str | N
 
 @function(_NAMES)
 def find_file(*names: Value, context: Context) -> str | None:
-    return _first(context.find_file, names)
+    return context.shown(_first(context.find_file, names))
 
 
 @function(_NAMES)
 def find_template(*names: Value, context: Context) -> str | None:
-    return _first(context.find_template, names)
+    return context.shown(_first(context.find_template, names))
 
 
 @function(_NAMES)
 def module_directory(*names: Value, context: Context) -> str | None:
-    return _first(context.module_folder, names)
+    return context.shown(_first(context.module_folder, names))
 
 
 def _content(names: Sequence[str], context: Context) -> bytes:

@@ -1,0 +1,97 @@
+"""Where a run's time went: by phase, by host, and by resource."""
+
+from __future__ import annotations
+
+import heapq
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar, get_args
+
+from pushcm.fleet.progress import Phase, Progress
+from pushcm.fleet.results import HostResult
+from pushcm.report.terminal import Line, Styled
+
+T = TypeVar("T")
+
+ROWS_SHOWN = 10
+
+
+class TimedProgress(Progress):
+    """Times the events, and passes them on to a display."""
+
+    def __init__(self, display: Progress, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._display = display
+        self._clock = clock
+        self._began = clock()
+        self._current: dict[str, tuple[Phase, float]] = {}
+        self._by_host: defaultdict[str, dict[Phase, float]] = defaultdict(dict)
+        #: For each phase, how many hosts are in it, since when any has been, and for how long.
+        self._busy = Counter[Phase]()
+        self._busy_since: dict[Phase, float] = {}
+        self._elapsed: defaultdict[Phase, float] = defaultdict(float)
+        self._resources: list[tuple[float, str, str]] = []
+
+    def enter(self, host: str, phase: Phase) -> None:
+        now = self._clock()
+        self._leave(host, now)
+        if phase not in ("waiting", "done"):
+            self._current[host] = phase, now
+            self._busy[phase] += 1
+            self._busy_since.setdefault(phase, now)
+        self._display.enter(host, phase)
+
+    def advance(self, host: str, done: int, total: int) -> None:
+        self._display.advance(host, done, total)
+
+    def conclude(self, result: HostResult) -> None:
+        timed = [(each.seconds, each.ref, result.name) for each in result.resources if each.seconds]
+        self._resources = heapq.nlargest(ROWS_SHOWN, self._resources + timed)
+
+    def announce(self, message: str) -> None:
+        self._display.announce(message)
+
+    def aside(self, question: Callable[[], T]) -> T:
+        return self._display.aside(question)
+
+    def clear(self) -> None:
+        self._display.clear()
+
+    def lines(self) -> Iterator[Line]:
+        """Ends the phases that an interrupted run has left open."""
+        now = self._clock()
+        for host in list(self._current):
+            self._leave(host, now)
+        yield [Styled(f"Timings: {now - self._began:.2f} s in all", "bold")]
+        yield from _table("Phases, while any host was in them", list(self._phase_rows()))
+        hosts = [(sum(spent.values()), host) for host, spent in self._by_host.items()]
+        slowest = heapq.nlargest(ROWS_SHOWN, hosts)
+        rows = [(seconds, host, _shares(self._by_host[host])) for seconds, host in slowest]
+        yield from _table("Slowest hosts, less their waits for a turn", rows)
+        yield from _table("Slowest resources", self._resources)
+
+    def _leave(self, host: str, now: float) -> None:
+        if host in self._current:
+            phase, since = self._current.pop(host)
+            self._by_host[host][phase] = self._by_host[host].get(phase, 0) + now - since
+            self._busy[phase] -= 1
+            if not self._busy[phase]:
+                self._elapsed[phase] += now - self._busy_since.pop(phase)
+
+    def _phase_rows(self) -> Iterator[tuple[float, str, str]]:
+        for phase in get_args(Phase):
+            if each := [spent[phase] for spent in self._by_host.values() if phase in spent]:
+                mean = sum(each) / len(each)
+                yield self._elapsed[phase], phase, f"a host: mean {mean:.3f}, most {max(each):.3f}"
+
+
+def _shares(spent: Mapping[Phase, float]) -> str:
+    return ", ".join(f"{phase} {seconds:.3f}" for phase, seconds in spent.items())
+
+
+def _table(heading: str, rows: list[tuple[float, str, str]]) -> Iterator[Line]:
+    if rows:
+        yield [heading]
+        width = min(50, max(len(name) for _, name, _ in rows))
+        for seconds, name, detail in rows:
+            yield [f"{seconds:9.3f} s  {name:{width}}  ", Styled(detail, "dim")]
