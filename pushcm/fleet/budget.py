@@ -1,4 +1,4 @@
-"""Caps one compile's processor time and memory, whatever a manifest or a host's facts make it do."""
+"""Caps one compile's processor time and memory, whatever the code or a host's facts ask."""
 
 from __future__ import annotations
 

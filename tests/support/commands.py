@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pushcm
@@ -54,3 +55,37 @@ def statuses(host):
 
 def warning_codes(host):
     return [warning["code"] for warning in host.get("warnings", [])]
+
+
+@contextmanager
+def started_pushcm(*arguments, env=None):
+    """A pushcm that runs meanwhile, in a process group of its own as under a shell."""
+    with subprocess.Popen(
+        [*PUSHCM, *map(str, arguments)],
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+    ) as running:
+        try:
+            yield running
+        finally:
+            running.kill()
+
+
+def outcome_of(running, status):
+    """Waits for a pushcm that was started with `--format json`, and gives its `hosts`."""
+    output, errors = running.communicate(timeout=90)
+    assert "Traceback" not in errors and running.returncode == status, output + errors
+    return json.loads(output)["hosts"] if output else None
+
+
+def strict_json(text):
+    """Python's parser would accept NaN and Infinity."""
+
+    def refuse(word):
+        raise AssertionError(f"{word} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
