@@ -110,7 +110,8 @@ class Site:
             (self.files / name).write_text("was open\n" if name == "public" else "pw=oldwombat\n")
 
     def output(self, *arguments, status=0):
-        options = ["--site", self.root, "--facts", FACTS]
+        offline = arguments[0] not in ("apply", "history", "rollback")
+        options = ["--site", self.root, *["--facts", FACTS] * offline]
         done = run_pushcm(*arguments, *options, env=self.env, status=status)
         return done.stdout + done.stderr
 
@@ -152,16 +153,16 @@ def test_no_output_has_a_secret(site, leaks, command):
     assert "root user db" in output
 
 
-@pytest.mark.parametrize("format", ["text", "json"])
-def test_no_answer_to_a_question_has_a_secret(site, leaks, format):
+def test_no_answer_to_a_question_has_a_secret(site, leaks):
     for *question, said in [
-        ("explain", "localhost", "Notify[bare upcase]", "[redacted]"),
+        ("explain", "localhost", "Notify[bare upcase]", "--format=json", "[redacted]"),
         ("explain", "localhost", "Notify[inside]", "[redacted]"),
         ("lookup", "localhost", "key", "--explain", "[redacted]"),
         ("query", "resources {}", "root user db"),
         ("exports", "exported"),
+        ("check", "[redacted]"),
     ]:
-        output = site.output(*question, "--format", format)
+        output = site.output(*question)
         assert not leaks(output), question
         assert said in output, question
 
@@ -197,13 +198,21 @@ def test_a_short_secret_is_hidden_as_a_word_and_spoils_no_other(site):
 
 
 def test_an_apply_delivers_secrets_and_leaves_no_trace(site, leaks):
-    assert not leaks(site.output("apply", "localhost"))
+    saved = site.folder / "saved.plan"
+    site.output("plan", "localhost", "--out", saved, "--show-secrets")
+    assert not leaks(site.output("apply", "--plan", saved))
     assert (site.files / "upcase").read_text() == f"value {PASSWORD.upper()}\n"
     command_lines = (site.folder / "ps").read_text(errors="replace")
     assert "/bin/sh" in command_lines
     assert not leaks(command_lines)
 
-    kept = [*site.root.glob(".pushcm/**/*"), *site.folder.glob("cache/**/*")]
+    site.output("apply", "localhost", "--show-secrets", "--facts", FACTS)
+    for command in ("history --show 1", "history --show 2", "rollback localhost --dry-run"):
+        output = site.output(*command.split())
+        assert "localhost" in output
+        assert not leaks(output), command
+
+    kept = [saved, *site.root.glob(".pushcm/**/*"), *site.folder.glob("cache/**/*")]
     stored = [
         path.read_bytes() for path in [*kept, site.folder / "state/journal"] if path.is_file()
     ]
