@@ -5,6 +5,7 @@ Nothing of pushcm can be imported until `run` has installed the importer.
 
 from __future__ import annotations
 
+import gc
 import marshal
 import os
 import sys
@@ -44,6 +45,7 @@ class MemoryImporter:
 
 def run(entry: str, bundle: bytes) -> None:
     """Calls `main(wire)` in the module `entry`, and ends the process."""
+    gc.set_threshold(50_000)  # the usual 700 has it search for cycles all through the imports
     _use_utf8_for_paths()
     incoming, outgoing = _take_standard_streams()
     os.chdir("/")  # the login folder may be missing, or closed to the user that sudo made us

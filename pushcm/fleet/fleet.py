@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 #: A worker parses the site for itself, which pays only if it then has a few hosts to compile.
 HOSTS_PER_WORKER = 6
+#: Hosts that must first be asked for their facts come one by one, so a worker keeps up with more.
+CONNECTING_HOSTS_PER_WORKER = 12
 NO_FACTS = "no-facts"
 CONNECTION_SETTINGS = ("address", "port", "user", "sudo", "python")
 
@@ -260,7 +262,8 @@ class Fleet:
     def _start_workers(self, targets: int, *, fresh: bool) -> Workers:
         options = self.options
         hosts = targets if fresh else max(targets, len(self.site.inventory.hosts))
-        processes = options.workers or min(usable_cores(), -(-hosts // HOSTS_PER_WORKER))
+        share = CONNECTING_HOSTS_PER_WORKER if fresh else HOSTS_PER_WORKER
+        processes = options.workers or min(usable_cores(), -(-hosts // share))
         if processes == 1 and options.facts and not fresh and not self.site.inventory.enc:
             processes = 0  # Nothing else needs the event loop meanwhile.
         if options.scheduler:

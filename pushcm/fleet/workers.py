@@ -133,6 +133,8 @@ def _serve(compiler: ReusingCompiler, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
+        if not pipe.poll():
+            import pushcm.compiler.compilation  # noqa: F401 (while the hosts are still connecting)
         while True:
             pipe.send(run_job(compiler, pipe.recv()))
     except (EOFError, ConnectionError):

@@ -11,7 +11,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias, TypeVar, dataclass_transform
+from operator import attrgetter
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast, dataclass_transform
 
 from pushcm.diagnostics import Location
 
@@ -33,13 +34,17 @@ def collector_paused() -> Iterator[None]:
 @dataclass_transform(eq_default=False)
 def _node(cls: type[_Instance]) -> type[_Instance]:
     cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` writes one, which slows start-up
-    return dataclass(slots=True, eq=False, repr=False)(cls)
+    made: Any = dataclass(slots=True, eq=False, repr=False)(cls)
+    made.fields_of = attrgetter("__class__", *made.__match_args__)
+    return cast("type[_Instance]", made)
 
 
 @_node
 class Node:
     #: The names of the fields, which `dataclass` fills in.
     __match_args__: ClassVar[tuple[str, ...]]
+    #: Gives a node's class, its location and then its other fields, faster than a loop would.
+    fields_of: ClassVar[attrgetter[tuple[Any, ...]]]
 
     location: Location
 
@@ -49,16 +54,18 @@ class Node:
 
     def __reduce_ex__(self, protocol: object) -> tuple[type[Node], tuple[object, ...]]:
         # A call of the constructor is about twice as fast as pickle's own way with slots.
-        return type(self), tuple([getattr(self, name) for name in self.__match_args__])
+        fields = self.fields_of(self)
+        return fields[0], fields[1:]
 
-    def children(self) -> Iterator[Node]:
+    def children(self) -> list[Node]:
         """The nodes directly below this one."""
-        for name in self.__match_args__[1:]:
-            value = getattr(self, name)
+        found = []
+        for value in self.fields_of(self)[2:]:
             if isinstance(value, Node):
-                yield value
+                found.append(value)
             elif isinstance(value, tuple):
-                yield from (item for item in value if isinstance(item, Node))
+                found += [item for item in value if isinstance(item, Node)]
+        return found
 
 
 Body: TypeAlias = tuple[Node, ...]

@@ -73,7 +73,7 @@ def _assignment(node: tree.Assignment) -> Evaluate:
             return value
 
         return assign_one
-    store = _target(node.target)
+    store = _target(node.target, node)
 
     def assign(scope: Scope) -> Value:
         value = compute(scope)
@@ -83,12 +83,12 @@ def _assignment(node: tree.Assignment) -> Evaluate:
     return assign
 
 
-def _target(node: tree.Node) -> _Assign:
+def _target(node: tree.Node, assignment: tree.Assignment) -> _Assign:
     if isinstance(node, tree.Variable):
         name = node.name
         return lambda scope, value: scope.assign(name, value, node.location)
-    parts = list(node.children())
-    targets = [_target(part) for part in parts]
+    parts = node.children()
+    targets = [_target(part, assignment) for part in parts]
 
     def unpack(scope: Scope, value: Value) -> None:
         if isinstance(value, (dict, ClassType)):
@@ -96,7 +96,8 @@ def _target(node: tree.Node) -> _Assign:
         else:
             values = value if isinstance(value, list) else [value]
         if len(values) != len(targets):
-            raise _misfit(f"cannot assign {len(values)} values to {len(targets)} variables", node)
+            message = f"cannot assign {len(values)} values to {len(targets)} variables"
+            raise _misfit(message, assignment)
         for target, item in zip(targets, values, strict=True):
             target(scope, item)
 
