@@ -54,7 +54,8 @@ class Crontab:
     def __init__(self, user: str, content: str) -> None:
         self.user = user
         self.entries: list[Job | str] = []
-        name, settings = None, []
+        name = None
+        settings: list[str] = []
         for line in lines_of(content):
             is_setting = re.match(r"\s*\w+\s*=", line)
             is_text = is_setting or line.lstrip()[:1] in ("", "#")

@@ -40,9 +40,7 @@ class AptKey(Resource):
     type_name = "apt_key"
     attributes = {
         "id": Attribute("The fingerprint, which a new key must have.", _key_id, namevar=True),
-        "ensure": Attribute(
-            "Whether it is there.", values=("present", "absent"), default="present"
-        ),
+        "ensure": Attribute("Whether it is there.", values=("present", "absent")),
         "content": Attribute("The key itself."),
         "source": Attribute("The key's file or URL.", _source),
         "server": Attribute(
@@ -65,7 +63,9 @@ class AptKey(Resource):
             yield "file", self["source"]
 
     def inspect(self, host: Host) -> Iterator[Change]:
-        keys = _trusted_keys(host)
+        if "ensure" not in self:
+            return
+        keys = _keys_in(_listing(host))
         fingerprint = next((each for each in keys if each.endswith(self.name)), None)
         if self["ensure"] == "absent":
             if fingerprint:
@@ -112,10 +112,6 @@ class AptKey(Resource):
 def _listing(host: Host) -> str:
     query = ["apt-key", "adv", *_LISTING, "--list-keys"]
     return host.cached("apt keys", lambda: host.run(query, env=_QUIET).output, watch=_KEYRINGS)
-
-
-def _trusted_keys(host: Host) -> dict[str, bool]:
-    return _keys_in(_listing(host))
 
 
 def _keys_in(listing: str) -> dict[str, bool]:

@@ -58,7 +58,7 @@ def _user(value: Any) -> str:
 class Cron(Resource):
     """A job in a user's crontab, found by a `# Puppet Name:` comment. It comes after the `user`.
 
-    A job without that comment is adopted if its command and schedule are the same. What is not
+    A job without that comment is adopted if it has the declared command and times. What is not
     declared stays as it is: to clear a value, set it to `absent`. A purge covers every user.
     """
 
@@ -105,8 +105,9 @@ class Cron(Resource):
         for job in crontab.jobs():
             if job.name == self.name:
                 found = job
-            elif not (found or job.name):
-                is_same = all(job.fields.get(name) == wanted.get(name) for name in _IDENTIFYING)
+            elif "command" in wanted and not (found or job.name):
+                compared = (name for name in _IDENTIFYING if name in wanted)
+                is_same = all(job.fields.get(name) == wanted[name] for name in compared)
                 found = job if is_same else None
         return found
 

@@ -16,7 +16,7 @@ from pushcm.applier.resource import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
     from typing import Any
 
     from pushcm.applier.host import Host
@@ -141,6 +141,9 @@ class Package(Resource):
             hold = self["mark"] == "hold"
             before = "none" if hold else "hold"
             yield Change("mark", before, self["mark"], lambda: manager.set_held(hold))
+
+    def refresh(self, host: Host, changes: Sequence[Change]) -> None:
+        """These providers cannot reinstall, but as in Puppet the notification is passed on."""
 
     def _is_met(self, manager: Manager, wanted: str) -> bool:
         versions = manager.versions()

@@ -64,7 +64,10 @@ class Command:
 
     def carry_out(self, augeas: Augeas) -> None:
         name, arguments = self.name, self.arguments
-        if name in ("clear", "clearm"):
+        if name == "set":
+            # As in Puppet, this may fail: often the path finds a node only until it is set.
+            augeas.attempt(name, *arguments)
+        elif name in ("clear", "clearm"):
             augeas.call(name.replace("clear", "set"), *arguments, None)
         elif name == "touch":
             if not augeas.match(arguments[0]):
