@@ -22,7 +22,7 @@ from pushcm.compiler.relationships import Relationships
 from pushcm.compiler.resource import Declared, Key, Tags
 from pushcm.compiler.resource_kinds import CLASS, STAGE
 from pushcm.compiler.resource_table import ResourceTable
-from pushcm.compiler.scope import Container, Scope
+from pushcm.compiler.scope import Container
 from pushcm.compiler.secrets import Secrets, without_sensitive_literal
 from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError, did_you_mean, error
 from pushcm.language.tree import collector_paused
@@ -73,8 +73,8 @@ class Compilation:
         self.class_edges[stage, self.main] = None
         self.top = Container(self, self.main, None, None, None).scope
         self.top.variables = TopVariables(self.facts)
-        #: The top scope as functions and template files see it: without its match variables.
-        self.globals = Scope(self, self.top.container, None, self.top.variables, [])
+        #: The top scope as functions see it: without its match variables.
+        self.globals = self.top.without_matches()
 
     def run(self) -> Catalog:
         # Nearly all that a compile makes lives until it ends, so looking for garbage is wasted.

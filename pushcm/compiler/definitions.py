@@ -8,11 +8,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from pushcm.compiler.evaluator import Evaluate, NamedParameters, build_body
-from pushcm.diagnostics import Location, Note, error
+from pushcm.diagnostics import Location, Note, PushcmError, error
 from pushcm.language import tree
 from pushcm.language.types import core_type
 from pushcm.site.environment import find_manifests
@@ -80,7 +82,10 @@ class Definitions:
     def main_body(self) -> Evaluate:
         # A name that the main manifest defines twice is an error even if it is never used.
         _ = self._main_definitions, self._main_singles
-        return build_body(tuple(node for program in self.main for node in program.body))
+        # So is a mistake in the type of a parameter, which is why those are evaluated first.
+        parameters = (each for it in self._main_definitions.values() for each in it.parameters)
+        types = [each.type for each in parameters if each.type]
+        return build_body((*types, *(node for program in self.main for node in program.body)))
 
     def executed_line(self, location: Location) -> str | None:
         """The line at this place, if it is in code that was given in place of a manifest."""
@@ -125,7 +130,29 @@ class Definitions:
 
     @cached_property
     def _main_definitions(self) -> dict[str, Definition]:
-        return _by_name(self._in_main(), "")
+        return self._by_name(self._in_main(), "")
+
+    @cached_property
+    def _nodes_by_name(self) -> dict[str, tree.NodeDefinition]:
+        return {
+            match.value.lower(): node
+            for node in self.main_nodes()
+            for match in node.matches
+            if isinstance(match, tree.String)
+        }
+
+    def _by_name(self, nodes: Iterable[tree.Definition], module: str) -> dict[str, Definition]:
+        found: dict[str, Definition] = {}
+        for node in nodes:
+            if isinstance(node, (tree.ClassDefinition, tree.DefinedType)):
+                name = node.name.lower()
+                earlier = found.setdefault(name, Definition(name, node, module))
+                _refuse_repeat(name, node, earlier.node)
+                if isinstance(node, tree.ClassDefinition) and name in self._nodes_by_name:
+                    notes = [Note("the node is defined here", self._nodes_by_name[name].location)]
+                    message = f"a class and a node cannot both be named '{name}'"
+                    raise error("redefinition", message, node.location, notes=notes)
+        return found
 
     @cached_property
     def _main_singles(self) -> _Singles:
@@ -137,8 +164,14 @@ class Definitions:
         return self._found[name]
 
     def _autoload(self, name: str) -> Definition | None:
-        found = (manifest.bodies.get(name) for manifest in self._manifests_for(name))
-        return next(filter(None, found), None)
+        manifests = chain(self._manifests_for(name), self._neighbours_of(name))
+        return next(filter(None, (manifest.bodies.get(name) for manifest in manifests)), None)
+
+    def _neighbours_of(self, name: str) -> Iterator[_Manifest]:
+        """`a.pp` may also define `m::a_b`, which Puppet finds once that file has been loaded."""
+        for end in range(len(name) - 1, 0, -1):
+            with suppress(PushcmError):  # Such a file is reported to those who use it.
+                yield from self._manifests_for(name[:end])
 
     def _manifests_for(self, name: str) -> Iterator[_Manifest]:
         """For `m::a::b`, the module's `a/b.pp`, then `a.pp`, then `init.pp`."""
@@ -164,7 +197,8 @@ class Definitions:
                 message = f"'{node.name}' cannot be defined in this file"
                 hint = f"what is defined here must be named '{prefix}', or below it"
                 raise error("misplaced-definition", message, node.location, hint=hint)
-        return _Manifest(_by_name(program.definitions, namespace[0]), _singles(program.definitions))
+        bodies = self._by_name(program.definitions, namespace[0])
+        return _Manifest(bodies, _singles(program.definitions))
 
     def _single(self, kind: type[_Single], folder: str, name: str) -> _Single | None:
         """A function or type alias: in a file of its own, or else beside a class."""
@@ -183,21 +217,13 @@ class Definitions:
         if not self._compiler.world.is_file(path):
             return None
         program = self._compiler.world.load(path, self._compiler.trees.manifest)
-        node = program.body[0] if len(program.body) == 1 else program
-        if not isinstance(node, kind) or node.name.lower().removeprefix("::") != name:
-            message = f"this file must define '{name}', and hold nothing else"
-            raise error("misplaced-definition", message, node.location)
-        return node
-
-
-def _by_name(nodes: Iterable[tree.Definition], module_name: str) -> dict[str, Definition]:
-    found: dict[str, Definition] = {}
-    for node in nodes:
-        if isinstance(node, (tree.ClassDefinition, tree.DefinedType)):
-            name = node.name.lower()
-            earlier = found.setdefault(name, Definition(name, node, module_name))
-            _refuse_repeat(name, node, earlier.node)
-    return found
+        node, *others = program.body or [program]
+        if isinstance(node, kind) and node.name.lower().removeprefix("::") == name:
+            if not others:
+                return node
+            node = others[0]
+        message = f"this file must define '{name}', and hold nothing else"
+        raise error("misplaced-definition", message, node.location)
 
 
 def _singles(nodes: Iterable[tree.Definition]) -> _Singles:

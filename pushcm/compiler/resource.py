@@ -148,7 +148,8 @@ class Declared:
                 text = ruby_to_s(name)
                 if not (tags := tags_from(text)):
                     hint = "a tag is made of letters, digits, '_', ':', '.' and '-'"
-                    raise error("invalid-tag", f"invalid tag '{text}'", location, hint=hint)
+                    message, notes = f"invalid tag '{text}'", self.notes_beside("tag")
+                    raise error("invalid-tag", message, location, hint=hint, notes=notes)
                 self.tags |= tags
 
     def take_container_tags(self) -> None:

@@ -105,6 +105,11 @@ class Scope:
     def local(self, variables: dict[str, Value]) -> Scope:
         return Scope(self.compilation, self.container, self, variables, self.output)
 
+    def without_matches(self) -> Scope:
+        """The same variables, but with no `$0`, `$1` and so on."""
+        parent = self.parent and self.parent.without_matches()
+        return Scope(self.compilation, self.container, parent, self.variables, self.output)
+
     def chain(self) -> Iterator[Scope]:
         scope: Scope | None = self
         while scope:

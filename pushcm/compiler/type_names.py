@@ -15,6 +15,7 @@ from pushcm.language.types import (
     define_alias,
     parse_type,
 )
+from pushcm.language.types.base import UnresolvedType
 
 if TYPE_CHECKING:
     from pushcm.compiler.compiler import Compiler
@@ -46,10 +47,14 @@ class TypeNames:
             hint = f"to refer to that class, write Class['{name.lower()}']"
         return error("unknown-type", f"unknown type '{name}'", location, hint=hint)
 
+    def _find_in_alias(self, name: str) -> Type:
+        """As in Puppet, an unknown name in an alias is no error, but a type without instances."""
+        return self.find(name) or UnresolvedType(name)
+
     def _search(self, name: str) -> Type | None:
         alias: tree.TypeAliasDefinition | None = self._compiler.definitions.type_alias(name)
         if alias:
-            return define_alias(alias.name, alias.type, self.find)
+            return define_alias(alias.name, alias.type, self._find_in_alias)
         return (
             ResourceType(name, None) if name == "node" or self._compiler.kinds.find(name) else None
         )

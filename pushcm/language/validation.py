@@ -8,6 +8,7 @@ from typing import Any
 
 from pushcm.diagnostics import Location, Note, PushcmError, error
 from pushcm.language import tree
+from pushcm.language.regexes import check_pattern
 from pushcm.language.tree import Body, Definition, Node
 
 #: Each link of a chain of operators, arrows or `elsif` is a level too.
@@ -121,6 +122,10 @@ def _check_operands(node: Node) -> None:
     for operand in node.children():
         if type(operand) is tree.Collector:
             raise _invalid("a collector has no value", operand)
+
+
+def _check_regex(node: tree.Regex) -> None:
+    check_pattern(node.pattern, node.location)
 
 
 # Names
@@ -306,6 +311,7 @@ _CHECKS: dict[type[Node], Callable[[Any], None]] = {
     tree.Parameter: _check_parameter,
     tree.Parenthesized: _check_operands,
     tree.Program: _check_block,
+    tree.Regex: _check_regex,
     tree.Resource: _check_resource,
     tree.ResourceDefaults: _check_defaults,
     tree.Selector: _check_selector,

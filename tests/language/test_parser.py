@@ -211,7 +211,7 @@ def test_any_text_gives_a_tree_or_a_diagnostic():
             outcomes.add(type(parse(text, "a.pp")))
         except PushcmError as failure:
             outcomes.add(failure.diagnostic.code)
-            assert 1 <= failure.diagnostic.location.line <= text.count("\n") + 1, text
+            assert 1 <= failure.diagnostic.location.line <= len(re.split("[\r\n]", text)), text
             assert str(failure).startswith("a.pp:")
     assert outcomes == {tree.Program, tree.Template, "syntax", "invalid-code"}
 

@@ -47,7 +47,9 @@ def build_settings(
         found: dict[str, Setting] = {}
         for attribute, evaluate in values:
             location, result = attribute.location, evaluate(scope)
-            pairs = spread(result, location) if attribute.name == "*" else {attribute.name: result}
+            pairs = {attribute.name: result}
+            if attribute.name == "*":
+                pairs = spread(result, attribute.value.location)
             for name, value in pairs.items():
                 if name in found:
                     notes = [

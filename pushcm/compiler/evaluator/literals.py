@@ -12,10 +12,10 @@ from pushcm.compiler.evaluator.building import (
     folded,
     is_constant,
 )
-from pushcm.compiler.failures import placed
+from pushcm.compiler.failures import placed, reached_from
 from pushcm.compiler.heredocs import check_syntax
 from pushcm.compiler.scope import Scope
-from pushcm.diagnostics import PushcmError
+from pushcm.diagnostics import Note, PushcmError
 from pushcm.language import tree
 from pushcm.language.conversion import to_string
 from pushcm.language.regexes import compile_pattern
@@ -116,7 +116,12 @@ def _type_name(node: tree.TypeName) -> Evaluate:
         nonlocal found
         if found is None:
             types = scope.compilation.compiler.types
-            found = types.find(node.value)
+            try:
+                found = types.find(node.value)
+            except PushcmError as problem:
+                raise reached_from(
+                    problem, [Note(f"in {node.value}, used", node.location)]
+                ) from None
             if found is None:
                 if kind := find_relative_kind(node.value, scope, node.location):
                     return ResourceType(kind.name)

@@ -16,12 +16,24 @@ from pushcm.compiler.facts import FACTS_VARIABLE
 from pushcm.compiler.failures import placed
 from pushcm.compiler.resource import Key, key_of
 from pushcm.compiler.scope import Scope
-from pushcm.diagnostics import Location, PushcmError, did_you_mean, error
+from pushcm.diagnostics import Location, Note, PushcmError, did_you_mean, error
 from pushcm.language import operators, tree
 from pushcm.language.access import access
 from pushcm.language.conversion import to_string
 from pushcm.language.types import ClassType, ResourceType
 from pushcm.language.values import Value, flatten
+
+_OPERANDS_NOTED = 4
+
+
+def _at_operator(problem: PushcmError, node: tree.Node) -> PushcmError:
+    """An operator's own error, which also names the operands that are on other lines."""
+    if problem.diagnostic.location is None:
+        lines = {operand.location.line: operand.location for operand in node.children()}
+        lines.pop(node.location.line, None)
+        notes = [Note("an operand is here", place) for place in lines.values()]
+        problem.diagnostic = problem.diagnostic._replace(notes=tuple(notes[:_OPERANDS_NOTED]))
+    return placed(problem, node.location)
 
 
 @builds(tree.Not)
@@ -44,7 +56,7 @@ def _negate(node: tree.Negate) -> Evaluate:
         try:
             return operators.negate(operand(scope))
         except PushcmError as problem:
-            raise placed(problem, node.location) from None
+            raise _at_operator(problem, node) from None
 
     return negate
 
@@ -68,7 +80,7 @@ def _binary(node: tree.Binary) -> Evaluate:
         left = _naming_a_fact(left, node.location)
     if operator in ("=~", "!~", "in"):
         test = operators.contains if operator == "in" else operators.match
-        return _matching(test, left, right, operator != "!~", node.location)
+        return _matching(test, left, right, operator != "!~", node)
     if operator in ("==", "!=") and type(node.right) is tree.Undef:
         wanted = operator == "=="
         return lambda scope: (left(scope) is None) is wanted
@@ -78,7 +90,7 @@ def _binary(node: tree.Binary) -> Evaluate:
         try:
             return operate(left(scope), right(scope))
         except PushcmError as problem:
-            raise placed(problem, node.location) from None
+            raise _at_operator(problem, node) from None
 
     return binary
 
@@ -97,13 +109,13 @@ def _matching(
     left: Evaluate,
     right: Evaluate,
     wanted: bool,
-    location: Location,
+    node: tree.Binary,
 ) -> Evaluate:
     def matching(scope: Scope) -> bool:
         try:
             found = test(left(scope), right(scope))
         except PushcmError as problem:
-            raise placed(problem, location) from None
+            raise _at_operator(problem, node) from None
         if found is True or found is False:
             return found is wanted
         scope.match = found
@@ -120,56 +132,56 @@ def _access(node: tree.Access) -> Evaluate:
 def _any_access(node: tree.Access) -> Evaluate:
     if steps := _steps_into_facts(node):
         return _fact_access(steps)
-    target, keys, location = build(node.target), build_list(node.keys), node.location
+    target, keys = build(node.target), build_list(node.keys)
     if len(node.keys) != 1 or not isinstance(node.keys[0], (tree.String, tree.Name)):
-        return lambda scope: _look_into(target(scope), keys(scope), scope, location)
+        return lambda scope: _look_into(target(scope), keys(scope), scope, node)
     key = node.keys[0].value
 
     def by_name(scope: Scope) -> Value:
         value = target(scope)
         if type(value) is dict and key in value:
             return value[key]
-        return _look_into(value, [key], scope, location)
+        return _look_into(value, [key], scope, node)
 
     return by_name
 
 
-def _steps_into_facts(node: tree.Node) -> list[tuple[str, Location]] | None:
+def _steps_into_facts(node: tree.Node) -> list[tuple[str, tree.Node]] | None:
     """The keys of `$facts['a']['b']`, if it is that and they are all literal."""
     match node:
         case tree.Variable(name=name) if name in FACTS_VARIABLE:
             return []
         case tree.Access(keys=[tree.String(value=key) | tree.Name(value=key)]):
             before = _steps_into_facts(node.target)
-            return None if before is None else [*before, (key, node.location)]
+            return None if before is None else [*before, (key, node)]
     return None
 
 
-def _fact_access(steps: list[tuple[str, Location]]) -> Evaluate:
+def _fact_access(steps: list[tuple[str, tree.Node]]) -> Evaluate:
     """Reads one part of `$facts`, so that the catalog does not depend on the rest."""
     path = tuple(key for key, _ in steps)
 
     def read(scope: Scope) -> Value:
         value: Value = scope.compilation.facts.read(path)
-        for key, location in steps:
+        for key, node in steps:
             if type(value) is dict and key in value:
                 value = value[key]
             else:
-                value = _look_into(value, [key], scope, location)
+                value = _look_into(value, [key], scope, node)
         return value
 
     return read
 
 
-def _look_into(value: Value, keys: list[Value], scope: Scope, location: Location) -> Value:
+def _look_into(value: Value, keys: list[Value], scope: Scope, node: tree.Node) -> Value:
     try:
         if isinstance(value, (ResourceType, ClassType)) and (resource := key_of(value)):
             return _parameters(resource, flatten(keys), scope)
         found = access(value, keys)
     except PushcmError as problem:
-        raise placed(problem, location) from None
+        raise _at_operator(problem, node) from None
     if found is None and scope.compilation.facts.are(value) and keys and isinstance(keys[0], str):
-        scope.compilation.check_missing_fact(keys[0], location)
+        scope.compilation.check_missing_fact(keys[0], node.location)
     return found
 
 

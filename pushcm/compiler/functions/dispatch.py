@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from pushcm.compiler.context import Context
 from pushcm.compiler.evaluator.callables import Code
-from pushcm.compiler.failures import Jump
+from pushcm.compiler.failures import Next, Return
 from pushcm.compiler.functions.api import Block, Form, Function
 from pushcm.compiler.scope import Scope
 from pushcm.diagnostics import Location, Note, PushcmError, error
@@ -81,7 +81,9 @@ def puppet_dispatch(node: tree.FunctionDefinition) -> Dispatch:
         code.check_arguments(scope)
         try:
             value = code.body(scope)
-        except Jump as jump:
+        except Return as jump:
+            return jump.value  # Puppet does not check this against the return type.
+        except Next as jump:
             value = jump.value
         code.check_result(value, scope)
         return value

@@ -20,7 +20,7 @@ _VERSION_3_MERGES = {"deep": "reverse_deep", "deeper": "unconstrained_deep"}
 
 
 class Backend(NamedTuple):
-    #: One of `_FUNCTION_KINDS`.
+    #: One of `_FUNCTION_KINDS`, or "data_provider": a `data_hash` that takes no arguments.
     kind: str
     function: str
 
@@ -67,6 +67,13 @@ def read_config(file: str) -> Config | None:
     if version.value not in (4, 5):
         raise version.invalid("the version of a Hiera configuration must be 3, 4 or 5")
     return _version_5(file, whole) if version.value == 5 else _version_4(file, whole)
+
+
+def data_provider_config(metadata_file: str, module: str) -> Config:
+    """Before Hiera 5, a module's `metadata.json` could name `MODULE::data()` as its data."""
+    backend = Backend("data_provider", f"{module}::data")
+    level = Level("data function", Location(metadata_file), backend, place_kind=None)
+    return Config(metadata_file, 4, (level,))
 
 
 def _version_5(file: str, whole: Entry) -> Config:

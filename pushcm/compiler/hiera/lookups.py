@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from pushcm.compiler.context import Context
-from pushcm.compiler.hiera.config import Config, read_config
+from pushcm.compiler.hiera.config import Config, data_provider_config, read_config
 from pushcm.compiler.hiera.explanation import Explanation, Found
 from pushcm.compiler.hiera.keys import ABSENT, Segments, dig, split_key
 from pushcm.compiler.hiera.layer import Layer
@@ -15,6 +16,7 @@ from pushcm.compiler.hiera.search import Search
 from pushcm.compiler.hiera.sources import located
 from pushcm.diagnostics import Location, PushcmError, error
 from pushcm.language.values import Value
+from pushcm.reading import read_bytes
 
 #: How many lookups the interpolations in one value may set off, in all.
 MAX_INNER_LOOKUPS = 100_000
@@ -101,7 +103,7 @@ class Lookups:
             return self._stacks[None]
         shared = self._stacks[module] = self._stacks.get(None) or self._new_stack(search, None)
         folder = search.context.module_folder(module)
-        if folder and (config := _load(search.context, f"{folder}/hiera.yaml", "module")):
+        if folder and (config := _module_config(search.context, module, folder)):
             own = Layer(f"module {module}", config, config.hierarchy, module)
             fallback = None
             if config.default_hierarchy:
@@ -128,6 +130,20 @@ def explain(context: Context, key: str, merge: Value = None) -> Explanation:
     finally:
         lookups.recording = before
     return recorded[-1] if recorded else Explanation(key, False, None, "first", ())
+
+
+def _module_config(context: Context, module: str, folder: str) -> Config | None:
+    if config := _load(context, f"{folder}/hiera.yaml", "module"):
+        return config
+    world, metadata = context.world, f"{folder}/metadata.json"
+    if world.is_file(metadata) and world.load(metadata, _names_a_data_function):
+        return data_provider_config(metadata, module)
+    return None
+
+
+def _names_a_data_function(metadata_file: str) -> bool:
+    # Not parsed, since Puppet lets a module with broken metadata run.
+    return bool(re.search(rb'"data_provider"\s*:\s*"function"', read_bytes(metadata_file)))
 
 
 def _load(context: Context, file: str, layer: str | None) -> Config | None:

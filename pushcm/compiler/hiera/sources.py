@@ -101,9 +101,11 @@ class FunctionSource(Source):
             if not search.context.has_function(function):
                 message = f"no module has the Hiera backend '{function}'"
                 raise error("hiera-backend", message, self._level.location)
-            context = LookupContext(search, self._module, self._backend_cache)
+            if self._level.backend.kind != "data_provider":
+                context = LookupContext(search, self._module, self._backend_cache)
+                arguments = (*arguments, self._options, context)
             try:
-                value = search.context.call(function, *arguments, self._options, context)
+                value = search.context.call(function, *arguments)
                 self._answers[question] = Found(value, self._place)
             except NotFound:
                 self._answers[question] = None

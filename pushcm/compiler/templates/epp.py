@@ -81,7 +81,10 @@ def epp(name: str, arguments: dict[str, Value] | None = None, *, context: Contex
         raise function_error(f"could not find the template '{name}'", hint=_nearest(name, context))
     node = context.world.load(path, compilation.compiler.trees.template)
     call = _Call(f"the template '{name}'", context.location)
-    return context.per_process(_templates)(node).render(compilation.globals, arguments or {}, call)
+    # A template file sees the node's variables and the top scope's, but not its caller's.
+    container = context.scope.container
+    outer = (container.outer or container.scope).without_matches()
+    return context.per_process(_templates)(node).render(outer, arguments or {}, call)
 
 
 @function("String", _ARGUMENTS)

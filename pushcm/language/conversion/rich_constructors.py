@@ -120,7 +120,7 @@ def uri(arguments: list[Value]) -> values.URI:
 
 
 def record(type_: ObjectType, arguments: list[Value]) -> values.Record:
-    declared = type_.attributes
+    declared = {name: it for name, it in type_.attributes.items() if not it.is_constant}
     subject = f"{type_.name}.new"
     first = arguments[0] if len(arguments) == 1 else None
     if isinstance(first, dict) and all(isinstance(k, str) and k in declared for k in keys(first)):
@@ -133,7 +133,7 @@ def record(type_: ObjectType, arguments: list[Value]) -> values.Record:
     else:
         given = {}
     attributes: dict[str, Value] = {}
-    for name, attribute in declared.items():
+    for name, attribute in type_.attributes.items():
         if name not in given and not attribute.has_default:
             raise error("invalid-conversion", f"{subject} expects a value for '{name}'")
         attributes[name] = given.get(name, attribute.default)

@@ -10,8 +10,8 @@ import re
 from functools import lru_cache
 from typing import Final, cast
 
-from pushcm.diagnostics import error
-from pushcm.language.regexes.scanner import InvalidPattern
+from pushcm.diagnostics import Location, PushcmError, error
+from pushcm.language.regexes.scanner import InvalidPattern, UnsupportedPattern
 from pushcm.language.regexes.translator import translate
 
 _ESCAPED: Final = {ord(special): "\\" + special for special in "[]{}()|-*.\\?+^$# "} | {
@@ -25,7 +25,21 @@ def compile_pattern(source: str) -> re.Pattern[str]:
     try:
         return _compile(*translate(source))
     except InvalidPattern as cause:
-        raise error("invalid-regex", f"invalid regular expression /{source}/: {cause}") from None
+        raise _invalid(source, cause, None) from None
+
+
+def check_pattern(source: str, location: Location) -> None:
+    """Raises if Ruby would refuse the pattern. This costs much less than compiling it."""
+    try:
+        translate(source)
+    except UnsupportedPattern:
+        pass  # It does no harm until it is used.
+    except InvalidPattern as cause:
+        raise _invalid(source, cause, location) from None
+
+
+def _invalid(source: str, cause: InvalidPattern, location: Location | None) -> PushcmError:
+    return error("invalid-regex", f"invalid regular expression /{source}/: {cause}", location)
 
 
 def _compile(pattern: str, needs_extensions: bool) -> re.Pattern[str]:

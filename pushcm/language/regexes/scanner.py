@@ -47,6 +47,10 @@ class InvalidPattern(Exception):
     """Why Ruby would refuse the pattern, or why pushcm does."""
 
 
+class UnsupportedPattern(InvalidPattern):
+    """Ruby accepts the pattern, but it cannot be translated."""
+
+
 class Scanner:
     def __init__(self, source: str) -> None:
         self.source = source

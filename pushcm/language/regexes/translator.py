@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from pushcm.language.regexes.scanner import InvalidPattern, Scanner
+from pushcm.language.regexes.scanner import InvalidPattern, Scanner, UnsupportedPattern
 
 MOST_REPEATS: Final = 100_000
 
@@ -148,7 +148,7 @@ class _Translator(Scanner):
         if condition := self.scan(r"\([<']?(\w+)[>']?\)"):
             return self.closed(f"(?({self.numbers_of(condition[1])[0]})", options)
         if self.take("~"):
-            raise InvalidPattern("the absence operator (?~...) is not supported")
+            raise UnsupportedPattern("the absence operator (?~...) is not supported")
         return self.option_group(options)
 
     def capture(self, name: str) -> str:
@@ -166,7 +166,7 @@ class _Translator(Scanner):
         if not found:
             raise InvalidPattern("undefined group option")
         if "a" in found[1] or "u" in found[1]:
-            raise InvalidPattern("the options (?a) and (?u) are not supported")
+            raise UnsupportedPattern("the options (?a) and (?u) are not supported")
         changed = options.union(found[1]).difference(found[2] or "")
         opener = "(?i:" if "i" in changed else "(?-i:"
         if found[3] == ":":

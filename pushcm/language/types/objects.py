@@ -20,7 +20,17 @@ from pushcm.language.types.base import (
 )
 from pushcm.language.types.containers import TupleType
 from pushcm.language.types.scalars import as_constraint
-from pushcm.language.values import DEFAULT, URI, Block, Error, Record, Sensitive, Value, same
+from pushcm.language.values import (
+    DEFAULT,
+    URI,
+    Block,
+    Error,
+    Record,
+    Sensitive,
+    Value,
+    hash_key,
+    same,
+)
 
 
 class SensitiveType(WrapperType):
@@ -137,6 +147,8 @@ class Attribute(NamedTuple):
     type: Type
     has_default: bool = False
     default: Value = None
+    #: It always has its default, and is no argument of `new`.
+    is_constant: bool = False
 
 
 def attribute(type_: Type) -> Attribute:
@@ -146,19 +158,25 @@ def attribute(type_: Type) -> Attribute:
 class ObjectType(Type):
     """A named record. Without a name it is `Object`, of which every record is an instance."""
 
-    __slots__ = ("attributes", "name", "own_attributes", "parent")
+    __slots__ = ("attributes", "equality", "name", "own_attributes", "parent")
 
     def __init__(
         self,
         name: str = "Object",
         attributes: dict[str, Attribute] | None = None,
         parent: ObjectType | None = None,
+        equality: list[str] | None = None,
     ) -> None:
         self.name = name
         self.parent = parent
         self.own_attributes = attributes or {}
         self.attributes: dict[str, Attribute] = (parent.attributes if parent else {}).copy()
         self.attributes |= self.own_attributes
+        #: The attributes by which instances are compared.
+        self.equality: list[str] = [
+            *(parent.equality if parent else ()),
+            *(self.own_attributes if equality is None else equality),
+        ]
 
     def is_instance(self, value: Value) -> bool:
         if isinstance(value, Instance):
@@ -256,6 +274,9 @@ class Instance(Record):
             for name, value in self._attributes.items()
             if not (declared[name].has_default and same(declared[name].default, value))
         }
+
+    def identity(self) -> Hashable:
+        return self.type_name, hash_key([self._attributes[name] for name in self.type.equality])
 
 
 OBJECT: Final = ObjectType()

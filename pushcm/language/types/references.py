@@ -63,10 +63,10 @@ class ClassType(CatalogEntryType):
 
 
 def reference_text(value: Value) -> str | None:
-    """`File[/a]` or `Class[A::B]`, as a catalog writes it, if the value refers to one resource."""
-    if isinstance(value, ResourceType) and value.title is not None:
-        title = capitalize_name(value.title) if value.name == "Class" else value.title
-        return f"{value.name}[{title}]"
+    """`File[/a]` or `Class[A::B]`, as a catalog writes it, if the value refers to resources."""
+    if isinstance(value, ResourceType) and value.type_name:
+        title = value.title or ""
+        return f"{value.name}[{capitalize_name(title) if value.name == 'Class' else title}]"
     if isinstance(value, ClassType) and value.class_name is not None:
         return f"Class[{capitalize_name(value.class_name)}]"
     return None
