@@ -31,8 +31,11 @@ def rollback(
         outcomes = await roll_back(fleet, fleet.select(targets), dry_run=dry_run)
         results = [result for result, _ in outcomes]
         fleet.progress.clear()
-        for same in group_equal(((result.name, run) for result, run in outcomes if run), str):
-            fleet.progress.announce(f"{host_list(same.hosts)}: the run to undo is {same.item}")
+        undone = ((result.name, run) for result, run in outcomes if run)
+        for same in group_equal(undone, lambda run: run.id):
+            fleet.progress.announce(
+                f"{host_list(same.hosts)}: the last run that changed files was {same.item}"
+            )
         subject = "Plan of a rollback of" if dry_run else "Rollback of"
         print_results(results, reporting.format, dry_run=dry_run, subject=subject)
         return exit_status(results, detailed=reporting.detailed_exitcodes)

@@ -61,13 +61,15 @@ class Connections:
             else:
                 await session.close()
 
-    async def open(self, host: Host) -> HostSession:
+    async def open(self, host: Host, *, no_new_questions: bool = False) -> HostSession:
         """A new session, outside the slots."""
         for (kind, *_), disagreement in host.problems.items():
             if kind == "connection":
                 raise PushcmError(disagreement)
         sudo = bool(host.sudo)
-        endpoint = Endpoint(host.name, host.address, host.port, host.user, sudo, host.python)
+        endpoint = Endpoint(
+            host.name, host.address, host.port, host.user, sudo, host.python, no_new_questions
+        )
         return await HostSession.open(self._connector, endpoint)
 
     async def facts(

@@ -117,7 +117,9 @@ class LockoutWatch:
     async def _call(self, way: Host, *, age: float | None) -> dict[str, Data]:
         """`age` is added to the login's own. With None the login proves nothing."""
         began = time.monotonic()
-        session = await self._fleet.connections.open(way)
+        # A host that now refuses our key would ask for a password, and the run would wait on that.
+        is_same_user = way.user == self._old_way.user
+        session = await self._fleet.connections.open(way, no_new_questions=is_same_user)
         try:
             login_age = None if age is None else age + time.monotonic() - began
             request = {"do": "prove", "run": self._run, "login_age": login_age}

@@ -13,6 +13,8 @@ _YEAR_3000 = 32503680000
 class PastRun(NamedTuple):
     """An apply, in the host's own words."""
 
+    #: The same on all of its hosts.
+    id: str
     user: str
     commit: str | None
     time: float
@@ -20,9 +22,14 @@ class PastRun(NamedTuple):
     @classmethod
     def read(cls, sent: object) -> PastRun | None:
         match sent:
-            case {"user": str(user), "commit": str() | None as commit, "time": float(time)}:
+            case {
+                "id": str(id),
+                "user": str(user),
+                "commit": str() | None as commit,
+                "time": float(time),
+            }:
                 if 0 <= time < _YEAR_3000:
-                    return cls(user[:200], commit and commit[:200], time)
+                    return cls(id[:200], user[:200], commit and commit[:200], time)
         return None
 
     def __str__(self) -> str:

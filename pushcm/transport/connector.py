@@ -60,6 +60,7 @@ class Connector:
         timeout, and a plain `PushcmError` if it can but sudo or Python fails.
         """
         async with connect_deadline(self._connect_timeout) as deadline:
+            deadline.no_new_questions = endpoint.no_new_questions
             host = LocalHost() if endpoint.is_local else await self._connect(endpoint, deadline)
             try:
                 login = self._login(endpoint, host, deadline)

@@ -15,6 +15,8 @@ class Endpoint(NamedTuple):
     sudo: bool = False
     #: The host's Python. By default, the first of the usual names that is new enough.
     python: str | None = None
+    #: Whether the login must do without any password or passphrase that the run has not needed yet.
+    no_new_questions: bool = False
 
     @property
     def is_local(self) -> bool:

@@ -18,6 +18,8 @@ class Deadline:
         self._finished = False
         #: What is being waited for, to finish the sentence "timed out while ...".
         self.stage = "connecting"
+        #: Whether it waits only for questions that were asked before.
+        self.no_new_questions = False
 
     def finish(self) -> None:
         self._finished = True
@@ -67,7 +69,7 @@ class Secrets:
 
     async def answer(self, prompt: str, deadline: Deadline, *, reuse: bool = True) -> str | None:
         """None if there is nobody to ask."""
-        if self._ask is None:
+        if self._ask is None or (deadline.no_new_questions and prompt not in self._answers):
             return None
         if not reuse or prompt not in self._answers:
             self._answers[prompt] = asyncio.create_task(self._ask_in_turn(self._ask, prompt))

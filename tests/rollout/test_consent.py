@@ -1,4 +1,4 @@
-"""The question before an apply, through a real terminal."""
+"""What an apply asks, and does not ask, at a real terminal."""
 
 import os
 import pty
@@ -53,3 +53,11 @@ def test_it_shows_the_plan_and_asks(site, answer, status, content):
 def test_it_does_not_ask(site, arguments):
     status, shown, _ = at_a_terminal(site, "apply", *arguments)
     assert (status, "[y/N]" in shown, site.read("/srv/t/x")[0]) == (0, False, "new")
+
+
+def test_a_refused_key_brings_no_question_for_a_password(site):
+    site.write("pushcm.yaml", "lockout_timeout: 2")
+    site.manifest("file { '/root/.ssh/authorized_keys': content => '' }")
+    status, shown, _ = at_a_terminal(site, "apply", "host1")
+    assert (status, "password" in shown) == (1, False)
+    assert "restored File[/root/.ssh/authorized_keys]" in shown

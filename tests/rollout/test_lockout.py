@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.commands import statuses
+from tests.support.commands import PUSHCM, statuses
 from tests.support.rollouts import LabSite
 
 SSHD = "service { 'ssh': ensure => running }"
@@ -161,3 +161,16 @@ def test_a_new_port_has_a_way_through(site):
     assert site.json("apply", "host3", "--no-lockout-guard")["host3"]["status"] == "changed"
     for host in site.hosts[1:3]:
         host.run(f"flock --nonblock /var/lib/pushcm/lock true; {listens}")
+
+
+def test_the_watchdog_needs_no_controller_and_no_link(site):
+    host = site.hosts[3]
+    site.write("pushcm.yaml", "lockout_timeout: 2")
+    site.manifest(f"{NO_USERS} ~> {SSHD} -> exec {{ 'touch /run/locked': }}")
+    with subprocess.Popen([*PUSHCM, "apply", host.name, *site.connection]) as controller:
+        host.run("timeout 60 sh -c 'until test -e /run/locked; do sleep 0.05; done'")
+        host.cut()
+        controller.kill()
+    host.run("flock --timeout 60 /var/lib/pushcm/lock test ! -e /etc/ssh/sshd_config.d/users.conf")
+    host.mend()
+    assert site.json("facts", host.name)[host.name]["identity"]["user"] == "root"
