@@ -29,7 +29,7 @@ def _files(site: Site) -> Iterator[str | Path]:
     yield from filter(None, [site.settings.hiera_config])
     modules = set(map(str, site.modules.values()))
     skipped = modules | {f"{module}/{part}" for module in modules for part in _UNREAD}
-    for top in [site.root, *modules]:
+    for top in [str(site.root), *modules]:
         for folder, below, names in os.walk(top):
             below[:] = [
                 name for name in below if name[0] != "." and f"{folder}/{name}" not in skipped
