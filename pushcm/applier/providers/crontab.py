@@ -99,7 +99,7 @@ class Crontab:
             path, content = _spool_file(self.user), "".join(f"{each}\n" for each in entries)
             if path:
                 host.journal.back_up(path)
-            host.run([*_command(host, self.user), "-"], input=encode(content))
+            host.run([*_command(host, self.user), "-"], input=encode(content or "\n"))
         self.entries = entries
 
 

@@ -104,7 +104,7 @@ class Table:
             row.line = row.fields = None
 
     def text(self) -> str:
-        return "".join(f"{row.line}\n" for row in self.rows if row.line is not None)
+        return "\n".join(row.line for row in self.rows if row.line is not None) + "\n"
 
 
 class TableEntry(Resource):
@@ -162,14 +162,15 @@ class TableEntry(Resource):
         if not row and (self["ensure"] == "absent" or not (self["ensure"] or wanted)):
             return []
         old = row.fields if row and row.fields else {}
-        differing = [name for name in wanted if wanted[name] != old.get(name)]
+        differing = [name for name in wanted if (wanted[name] or None) != (old.get(name) or None)]
         changes = [Change(name, old.get(name), wanted[name]) for name in differing]
         if not holder:
             changes = [Change("ensure", "absent", "present")]
         elif holder is not table:
             changes.append(Change("target", holder.path, table.path))
         if changes:
-            new = {**old, **{name: self[name] for name in self.namevars()}, **wanted}
+            new = {**old, **{name: wanted[name] for name in (differing if old else wanted)}}
+            new.update((name, self[name]) for name in self.namevars())
             self._attach_fix(changes[0], host, table, holder, new)
         return changes
 
@@ -195,16 +196,21 @@ class TableEntry(Resource):
         alter()
         saved: set[str] = host.cached("saved tables", set)
         if table.path in saved:
-            host.postponed[table.path] = lambda: self.save(host, table)
+            host.postponed[table.path] = lambda: self._save_and_keep(host, table)
             host.postponed_by = self.type_name
             return
         try:
-            self.save(host, table)
+            self._save_and_keep(host, table)
         except Exception:
             # The table holds an edit that the file does not.
             host.forget(_cache_key(host, self.type_name, table.path))
             raise
         saved.add(table.path)
+
+    def _save_and_keep(self, host: Host, table: Table) -> None:
+        self.save(host, table)
+        key = _cache_key(host, self.type_name, table.path)
+        host.cached(key, lambda: table, watch=(table.path,))
 
     def save(self, host: Host, table: Table) -> None:
         mode = None if host.files.exists(table.path) else self.new_file_mode

@@ -116,5 +116,5 @@ def _listing(host: Host) -> str:
 
 def _keys_in(listing: str) -> dict[str, bool]:
     """Each key's and subkey's fingerprint, and whether it has expired."""
-    found = re.findall(r"(?m)^[ps]ub:([^:]*):.*\nfpr:+(\w+):", listing)
+    found = re.findall(r"(?m)^[ps]ub:([^:]*):.*\n(?:rvk:.*\n)*fpr:+(\w+):", listing)
     return {fingerprint: validity == "e" for validity, fingerprint in found}

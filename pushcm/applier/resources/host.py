@@ -52,15 +52,18 @@ class HostEntry(TableEntry):
         address, name, rest = [*line.split(None, 2), "", ""][:3]
         aliases, _, comment = rest.partition("#")
         fields = {"ip": address, "name": name, "comment": comment.strip()}
-        return {**fields, "host_aliases": aliases.split()} if name else None
+        return {**fields, "host_aliases": aliases.split() or None} if name else None
 
     @classmethod
     def render(cls, fields: Fields) -> str:
         if "ip" not in fields:
             raise Failure("a new entry needs an 'ip'")
-        aliases, comment = " ".join(fields.get("host_aliases", ())), fields.get("comment")
-        columns = (fields["ip"], fields["name"], aliases, comment and f"# {comment}")
-        return "\t".join(filter(None, columns))
+        columns = [fields["ip"], fields["name"]]
+        if fields.get("host_aliases") is not None:  # Puppet writes an empty array as a column too.
+            columns.append(" ".join(fields["host_aliases"]))
+        if fields.get("comment"):
+            columns.append(f"# {fields['comment']}")
+        return "\t".join(columns)
 
     @classmethod
     def instances(cls, host: Host) -> Iterable[Resource]:

@@ -28,7 +28,7 @@ def test_later_edits_of_a_file_are_one_write(tmp_path):
     class Host:
         writes, files, postponed, saved = [], None, {}, set()
 
-        def cached(self, key, read):
+        def cached(self, key, read, watch=()):
             return self.saved
 
     host, table = Host(), Table(str(tmp_path / "known"), "", Sshkey)
