@@ -66,10 +66,9 @@ class SealedReader:
             header = None
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise self._refusal("this is not a saved plan", "pushcm plan --out FILE makes one")
-        # Another release may make something else of the same steps.
-        if (header.get("version"), header.get("pushcm")) != (FORMAT_VERSION, VERSION):
+        if header.get("version") != FORMAT_VERSION:
             origin = f"pushcm {header.get('pushcm')}, in format {header.get('version')}"
-            raise self._refusal(f"this plan was saved by {origin}, and this is pushcm {VERSION}")
+            raise self._refusal(f"this plan was saved by {origin}", "upgrade pushcm")
         key = _read_key() if key_path().exists() else None
         if key is None or _name_of(key) != header.get("key"):
             hint = f"copy the key from where the plan was made, and name it in ${KEY_VARIABLE}"
