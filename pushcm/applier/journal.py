@@ -16,13 +16,14 @@ from __future__ import annotations
 import json
 import os
 import time
+from itertools import groupby
 
 from pushcm.applier.resource import Failure
 from pushcm.applier.state import Refusal, check_owner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
     from typing import Any
 
     from pushcm.applier.backups import Backups
@@ -36,12 +37,16 @@ RUNS_KEPT = 5
 IDLE_RUNS_KEPT = 50
 #: A resource that no catalog has settled or checked for this long is gone for good.
 MEMORY_SECONDS = 400 * 86400
+_BACKUP = b'{"event":"backup"'
+_FOR_UNDOING = (_BACKUP, b'{"event":"changed"', b'{"event":"keepsake"')
 
 
 class Journal:
     """Reads at once. It writes nothing before `begin`, which needs the lock."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, skim: bool = False) -> None:
+        """`skim` leaves unparsed what only an undo needs of earlier runs, which may be a lot."""
+        self._skim = skim
         self.folder = folder
         #: For each resource that is owed a refresh, the `owe` record.
         self.owed: dict[str, Record] = {}
@@ -57,8 +62,12 @@ class Journal:
         self._resource = ""
         self._touched: list[str] = []
         check_owner(folder)
-        for record in self._read():
-            self._note(record)
+        try:
+            for record in self._read():
+                self._note(record)
+        except (KeyError, TypeError):
+            problem = f"{self._path} is damaged: move it away, and what it owes is forgotten"
+            raise Refusal("host-state", problem) from None
 
     @property
     def last_from_commit(self) -> Record | None:
@@ -113,7 +122,7 @@ class Journal:
         )
 
     def leave_keepsake(self, keepsake: Record) -> None:
-        self._record(dict(keepsake, event="keepsake"))
+        self._record({"event": "keepsake", **keepsake})
 
     def close(self) -> None:
         if self._descriptor is None:
@@ -143,7 +152,10 @@ class Journal:
         except OSError as problem:
             raise Refusal("host-state", f"cannot read {self._path}: {problem.strerror}") from None
         self._torn = content[-1:] not in (b"", b"\n")
-        records = [record for record in map(_parse, content.splitlines()) if record]
+        lines = content.splitlines()
+        records = [
+            record for record in (_skimmed(lines) if self._skim else map(_parse, lines)) if record
+        ]
         version = records[0].get("version", VERSION) if records else VERSION
         if version != VERSION:
             raise Refusal("host-state", f"{self._path} has version {version}: upgrade pushcm")
@@ -215,7 +227,19 @@ def _changed_files(run: list[Record]) -> bool:
     return any(record["event"] == "backup" for record in run)
 
 
+def _skimmed(lines: list[bytes]) -> Iterator[Record | None]:
+    """Each stretch of lines for an undo becomes one record, which is only ever written back."""
+    for unread, stretch in groupby(lines, lambda line: line.startswith(_FOR_UNDOING)):
+        if unread:
+            text = b"\n".join(stretch) + b"\n"
+            yield {"event": "backup" if _BACKUP in text else "changed", "unread": text}
+        else:
+            yield from map(_parse, stretch)
+
+
 def _line(record: Record) -> bytes:
+    if "unread" in record:
+        return bytes(record["unread"])
     return json.dumps(record, separators=(",", ":")).encode("ascii") + b"\n"
 
 

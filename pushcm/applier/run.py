@@ -25,12 +25,12 @@ def run(request: dict[str, Any], facts: dict[str, Any], wire: Wire) -> Any:
     payload, folder = request["payload"], state_folder()
     steps, timed = _load_steps(payload), "timed" in payload
     if request["dry_run"] and "fingerprint" in payload:
-        return load(REVIEW_MODULE).plan(steps, facts, wire, Journal(folder))
+        return load(REVIEW_MODULE).plan(steps, facts, wire, Journal(folder, skim=True))
     if request["dry_run"]:
         controller = Controller(wire, planning=True, timed=timed)
-        return _walk(steps, facts, controller, Journal(folder), planning=True)
+        return _walk(steps, facts, controller, Journal(folder, skim=True), planning=True)
     with Lock(folder, request["identity"]["user"]) as lock:
-        journal = Journal(folder)
+        journal = Journal(folder, skim=True)
         objection = _objection(payload, facts, wire, journal)
         if objection:
             return objection

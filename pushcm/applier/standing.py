@@ -18,7 +18,7 @@ SHARED_HOLD = f"{ROOT_FOLDER}.hold"
 
 def standing() -> dict[str, Any]:
     try:
-        last_commit = Journal(state_folder()).last_from_commit
+        last_commit = Journal(state_folder(), skim=True).last_from_commit
     except Refusal:  # the run itself will say why
         last_commit = None
     return {"hold": current_hold(), "last_commit": last_commit}

@@ -10,7 +10,7 @@ from pushcm.applier.state import Refusal
 
 
 def begun(folder, run="first"):
-    journal = Journal(str(folder))
+    journal = Journal(str(folder), skim=True)
     journal.begin({"id": run, "user": "tess", "commit": None})
     return journal
 
@@ -46,6 +46,7 @@ def test_old_runs_and_their_backups_go_but_debts_stay(tmp_path):
         begun(tmp_path, "idle").close()
     journal = Journal(str(tmp_path))
     assert sorted(os.listdir(tmp_path / "backups")) == ["3", "4", "5", "6", "7"]
+    assert [run[1]["path"] for run in journal.runs if run[1:]] == [str(file)] * journals.RUNS_KEPT
     assert len(journal.runs) <= journals.RUNS_KEPT + journals.IDLE_RUNS_KEPT
     assert journal.owed["Service[a]"]["time"] < time.time()
 

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from pushcm.fleet import answers
+from pushcm.fleet.blobs import BlobSender
 from pushcm.fleet.results import HostResult
 from pushcm.fleet.session import HostSession, RunIdentity
 from pushcm.transport import Connector, Endpoint
@@ -66,6 +67,23 @@ def test_garbage_fails_the_host(applier, monkeypatch, messages, words):  # noqa:
     result = asyncio.run(run_against(messages, payload, applier.folder))
     assert (result.status, result.error.code) == ("failed", "host-garbage")
     assert words in result.error.message
+
+
+def test_many_large_files_cost_few_requests(applier, monkeypatch):  # noqa: F811
+    contents = {f"{n:02}": hashlib.shake_128(bytes([n])).hexdigest(40_000) for n in range(80)}
+    for name, content in contents.items():
+        applier.write_in_site(f"modules/m/files/tree/{name}", content)
+    target, requests, send = applier.folder / "tree", [], BlobSender.send
+    monkeypatch.setattr(BlobSender, "send", lambda *given: requests.append(1) or send(*given))
+    tree = declare("file", target, source="puppet:///modules/m/tree", recurse=True)
+    payload = applier.payload(tree)
+
+    applier.write_in_site("modules/m/files/tree/05", "edited")  # It comes ahead of need.
+    failed = [each for each in asyncio.run(applier.run(payload)).resources if each.message]
+    assert len(failed) == 1 and "changed during the run" in failed[0].message
+    del contents["05"]
+    assert {path.name: path.read_text() for path in target.iterdir()} == contents
+    assert len(requests) == 4
 
 
 def test_a_large_file_streams_only_to_a_host_that_lacks_it(applier):  # noqa: F811
