@@ -38,7 +38,7 @@ class Resource:
     #: The host that exported it, if it was collected from another.
     collected_from: str | None = None
 
-    def __reduce__(self) -> tuple[type[Resource], tuple[Data, ...]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """Twice as fast as pickle's own way with slots, and catalogs are pickled often."""
         return Resource, _resource_fields(self)
 

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 FRAMES_SHOWN = 12
 EXCERPT_WIDTH = 160
@@ -21,6 +21,10 @@ class Location(NamedTuple):
     file: str
     line: int = 0
     column: int = 0
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        # Trees and catalogs hold thousands, and a named tuple's own way runs Python to load each.
+        return tuple.__new__, (Location, self[:])
 
     def __str__(self) -> str:
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from base64 import b64decode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -42,9 +42,7 @@ class Redactor:
 
     def finds_secret(self, value: Data) -> bool:
         if isinstance(value, str):
-            if not self._secrets:
-                return False
-            found = any(fragment in value for fragment in self._fragments)
+            found = any(map(value.__contains__, self._fragments))
             return found or bool(self._words and self._words.search(value))
         if isinstance(value, dict):
             sensitive = value.get("__ptype") == "Sensitive"
@@ -71,12 +69,16 @@ class Redactor:
         hidden = self.secret_parameters(resource)
         if not hidden and not self._secrets:
             return resource
-        parameters = resource.parameters | dict.fromkeys(hidden, REDACTED)
         title, tags = self.text(resource.title), self._open_tags(resource.tags)
+        if not hidden and title == resource.title and len(tags) == len(resource.tags):
+            return resource
+        parameters = resource.parameters | dict.fromkeys(hidden, REDACTED)
         return replace(resource, title=title, parameters=parameters, tags=tuple(tags))
 
-    def _open_tags(self, tags: Iterable[str]) -> list[str]:
+    def _open_tags(self, tags: Sequence[str]) -> list[str]:
         """A title becomes a tag, in lower case, on all that its resource contains."""
+        if not self._lower_case.finds_secret("\0".join(tags)):
+            return list(tags)
         return [tag for tag in tags if not self._lower_case.finds_secret(tag)]
 
     @cached_property

@@ -31,7 +31,8 @@ class Workers:
         compiler = ReusingCompiler(Compiler(site, options), reuse=reuse)
         if threading.current_thread() is not threading.main_thread():
             processes = processes or 1  # A compile's limits need signals.
-        self._all = [_Process(compiler) for _ in range(processes)] or [_InProcess(compiler)]
+        self._all: list[_Process | _InProcess] = [_Process(compiler) for _ in range(processes)]
+        self._all = self._all or [_InProcess(compiler)]
         self._idle = asyncio.LifoQueue[_Process | _InProcess]()
         for worker in self._all:
             self._idle.put_nowait(worker)

@@ -420,8 +420,8 @@ class Program(Node):
     body: Body
     definitions: tuple[Definition, ...]
 
-    def children(self) -> Iterator[Node]:
-        return iter(self.body)
+    def children(self) -> list[Node]:
+        return list(self.body)
 
 
 # Templates

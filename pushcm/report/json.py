@@ -18,7 +18,7 @@ _OWN_KEYS = ("error", "warnings")
 def encode(value: Data) -> str:
     """YAML has NaN and Infinity, and JSON has not, so they are written as text."""
     try:
-        return json.dumps(value, allow_nan=False)
+        return json.dumps(value, allow_nan=False, check_circular=False)
     except ValueError:
         return json.dumps(json.loads(json.dumps(value), parse_constant=str))
 

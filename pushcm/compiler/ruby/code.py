@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from pushcm.compiler.functions.stdlib import Shortcut
     from pushcm.language.values import Value
 
+#: They decide what `require` and `File.expand_path` find.
+_VARIABLES_OF_RUBY = ("HOME", "RUBYLIB", "RUBYOPT")
 _NAME = re.compile(r"\w+(::\w+)*")
 _FACT_DEFINITION = re.compile(
     rb"""^[^#\n]*\bFacter\.(?:add|define_fact)[\s(]*(?::(\w+)|:?["']([\w.-]+)["'])""", re.MULTILINE
@@ -57,7 +59,7 @@ class RubyCode:
             world.note_program("ruby")
             for path in footprint.files:
                 world.note_file(path)
-            for name in ("RUBYLIB", "RUBYOPT", *footprint.variables):
+            for name in (*_VARIABLES_OF_RUBY, *footprint.variables):
                 world.note_variable(name)
             for relative in footprint.sought:
                 self.find(relative)

@@ -26,7 +26,7 @@ def _is_plain(value: Value) -> bool:
 
 
 def _has_text_keys(value: Value) -> bool:
-    return isinstance(value, dict) and all(type(key) is str for key in value)
+    return isinstance(value, dict) and set(map(type, value)) <= {str}
 
 
 def _are_texts(value: Value) -> bool:

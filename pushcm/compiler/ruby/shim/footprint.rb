@@ -30,6 +30,7 @@ module Pushcm
     end
 
     @unwatched = GATEWAYS.dup
+    @own_features = {}
 
     class << self
       def start
@@ -75,8 +76,7 @@ module Pushcm
 
       # Ruby's own libraries look around as they load, which decides nothing.
       def requiring(feature, &block)
-        _, path = $LOAD_PATH.resolve_feature_path(feature)
-        is_own = !path.nil? && path.start_with?(*OWN_FOLDERS)
+        is_own = own_feature?(feature)
         sought("#{feature.delete_suffix('.rb')}.rb") unless is_own || feature.start_with?('/')
         own_work(is_own, &block).tap { |is_new| watch_loaded_classes if is_new }
       end
@@ -91,6 +91,14 @@ module Pushcm
       end
 
       private
+
+      # Finding out opens files, so a yes is remembered.
+      def own_feature?(feature)
+        @own_features[feature] ||= begin
+          _, path = $LOAD_PATH.resolve_feature_path(feature)
+          !path.nil? && path.start_with?(*OWN_FOLDERS)
+        end
+      end
 
       def watch_loaded_classes
         @unwatched.delete_if do |name, harmless|
