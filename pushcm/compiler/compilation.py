@@ -115,7 +115,7 @@ class Compilation:
             if not (evaluate_waiting(self) or collected or self.collectors.collect_exported()):
                 return
         last = list(self.resources)[-1]
-        message = f"defined types are nested more than {MAX_ROUNDS} deep, at {last.ref}"
+        message = f"defined types are nested more than {MAX_ROUNDS} deep, at {last.ref[:100]}"
         hint = "is a defined type declaring itself without end?"
         raise error("runaway-recursion", message, last.location, hint=hint)
 

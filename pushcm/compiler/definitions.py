@@ -107,6 +107,12 @@ class Definitions:
     def main_function(self, name: str) -> tree.FunctionDefinition | None:
         return _pick(tree.FunctionDefinition, name, self._main_singles)
 
+    def main_function_names(self) -> list[str]:
+        return [name for kind, name in self._main_singles if kind is tree.FunctionDefinition]
+
+    def main_aliases(self) -> list[str]:
+        return [name for kind, name in self._main_singles if kind is tree.TypeAliasDefinition]
+
     def module_function(self, name: str) -> tree.FunctionDefinition | None:
         return self._single(tree.FunctionDefinition, "functions", name)
 

@@ -190,6 +190,8 @@ class Scope:
             compilation.check_missing_fact(leaf, location)
             scopes = [scope.variables for scope in self.chain()]
             hint = _nearest_variable(leaf, chain(["facts"], compilation.facts.names(), *scopes))
+            if compilation.compiler.options.strict and leaf in compilation.node.facts:
+                hint = f"'{leaf}' is a legacy fact, which --strict leaves out, as Puppet 8 does"
         elif container := compilation.classes.containers.get(qualifier):
             names = {name: None for each in container.lineage() for name in each.scope.variables}
             hint = _nearest_variable(leaf, names)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from pushcm.diagnostics import Location, PushcmError, did_you_mean, error
@@ -14,6 +15,7 @@ from pushcm.language.types import (
     core_type_names,
     define_alias,
     parse_type,
+    resolved,
 )
 from pushcm.language.types.base import UnresolvedType
 
@@ -34,18 +36,35 @@ class TypeNames:
             self._named[name] = core_type(name) or self._search(name)
         return self._named[name]
 
+    def use(self, name: str) -> Type | None:
+        """As `find`, but an alias is resolved at once, so that a fault in it shows at its use."""
+        found = self.find(name)
+        if found:
+            resolved(found)
+        return found
+
     def parse(self, text: str) -> Type:
         if text not in self._parsed:
             self._parsed[text] = parse_type(text, self.find)
         return self._parsed[text]
 
     def unknown(self, name: str, location: Location) -> PushcmError:
-        aliases = self._compiler.definitions.names_by_path("types")
-        known = map(capitalize_name, [*aliases, *self._compiler.kinds.names()])
-        hint = did_you_mean(name, {*core_type_names(), *known} - {name})
+        hint = self._nearest(name)
         if self._compiler.definitions.host_class(name.lower()):
             hint = f"to refer to that class, write Class['{name.lower()}']"
         return error("unknown-type", f"unknown type '{name}'", location, hint=hint)
+
+    def mismatch_hint(self, description: str) -> str | None:
+        """What to say if the description of a mismatch shows an unknown name inside an alias."""
+        if found := re.search(r"TypeReference\['([\w:]+)'\]", description):
+            return "; ".join(filter(None, [f"unknown type '{found[1]}'", self._nearest(found[1])]))
+        return None
+
+    def _nearest(self, name: str) -> str | None:
+        definitions = self._compiler.definitions
+        aliases = [*definitions.main_aliases(), *definitions.names_by_path("types")]
+        known = map(capitalize_name, [*aliases, *self._compiler.kinds.names()])
+        return did_you_mean(name, {*core_type_names(), *known} - {name})
 
     def _find_in_alias(self, name: str) -> Type:
         """As in Puppet, an unknown name in an alias is no error, but a type without instances."""

@@ -32,6 +32,8 @@ def problem_of(root, code, files=None, **options):
         ("notice(upcse('a'))", "upcase"),
         ("notice(Web::Prot)", "Web::Port"),
         ("notice(Strng)", "String"),
+        ("type Colour = String notice(Color)", "Colour"),
+        ("function double($n) { $n } notice(duble(1))", "double"),
         ("$colour = 1 notice($color)", "colour"),
         ("include web notice($web::rot)", "root"),
         ("notice(epp('web/indx.epp'))", "web/index.epp"),
@@ -40,6 +42,11 @@ def problem_of(root, code, files=None, **options):
 )
 def test_a_misspelt_name_gets_the_nearest(tmp_path, code, nearest):
     assert problem_of(tmp_path, code, MODULE, strict=True).hint == f"did you mean '{nearest}'?"
+
+
+def test_a_mismatch_names_an_unknown_type_inside_an_alias(tmp_path):
+    code = "type Port = Variant[Integr, Boolean] class c (Port $p = 1) {} include c"
+    assert problem_of(tmp_path, code).hint == "unknown type 'Integr'; did you mean 'Integer'?"
 
 
 def test_the_chain_of_calls_and_includes_is_shown(tmp_path):

@@ -117,7 +117,7 @@ def _type_name(node: tree.TypeName) -> Evaluate:
         if found is None:
             types = scope.compilation.compiler.types
             try:
-                found = types.find(node.value)
+                found = types.use(node.value)
             except PushcmError as problem:
                 raise reached_from(
                     problem, [Note(f"in {node.value}, used", node.location)]

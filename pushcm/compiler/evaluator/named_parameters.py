@@ -11,7 +11,7 @@ from pushcm.compiler.scope import Scope, refuse_reserved
 from pushcm.diagnostics import Location, Note, PushcmError, did_you_mean, error
 from pushcm.language import tree
 from pushcm.language.types import Type, describe_mismatch
-from pushcm.language.values import Value
+from pushcm.language.values import Deferred, Value
 
 
 class Receiver(Protocol):
@@ -82,9 +82,9 @@ class NamedParameters:
     def check_types(self, given: dict[str, Value], scope: Scope, receiver: Receiver) -> None:
         types = (self._resolved or self._resolve(scope)).types
         for name, value in given.items():
-            if name in types and not types[name].is_instance(value):
+            if name in types and not (types[name].is_instance(value) or _is_unknown_yet(value)):
                 why = describe_mismatch(types[name], value)
-                raise self._mismatch(name, why, receiver, given=True)
+                raise self._mismatch(name, why, scope, receiver, given=True)
 
     def bind(self, given: dict[str, Value], scope: Scope, receiver: Receiver) -> dict[str, Value]:
         """Checks and sets the scope's variables. Gives the defaults used, but for the undefs."""
@@ -98,9 +98,9 @@ class NamedParameters:
             if name not in given:
                 value = default(scope)
                 scope.match = None
-                if name in types and not types[name].is_instance(value):
+                if name in types and not (types[name].is_instance(value) or _is_unknown_yet(value)):
                     why = describe_mismatch(types[name], value)
-                    raise self._mismatch(name, why, receiver, given=False)
+                    raise self._mismatch(name, why, scope, receiver, given=False)
                 variables[name] = value
                 if value is not None:
                     used[name] = value
@@ -130,14 +130,22 @@ class NamedParameters:
             self._resolved = resolved
         return resolved
 
-    def _mismatch(self, name: str, why: str, receiver: Receiver, given: bool) -> PushcmError:
+    def _mismatch(
+        self, name: str, why: str, scope: Scope, receiver: Receiver, given: bool
+    ) -> PushcmError:
         defined = next(each.location for each in self._parameters if each.name == name)
         message = f"{receiver.ref}: parameter '{name}' {why}"
+        hint = scope.compilation.compiler.types.mismatch_hint(why)
         if not given:
             notes = [Note("the value is its default", defined)]
-            return error("type-mismatch", message, receiver.location, notes=notes)
+            return error("type-mismatch", message, receiver.location, hint=hint, notes=notes)
         notes = [*receiver.notes_beside(name), Note("the parameter is defined here", defined)]
-        return error("type-mismatch", message, receiver.place_of(name), notes=notes)
+        return error("type-mismatch", message, receiver.place_of(name), hint=hint, notes=notes)
+
+
+def _is_unknown_yet(value: Value) -> bool:
+    """As in Puppet, a Deferred passes for any type here, though not inside another value."""
+    return type(value) is Deferred
 
 
 def _is_plain(node: tree.Node) -> bool:

@@ -38,6 +38,7 @@ class FunctionTable:
             *BUILT_IN,
             *self._plug_ins,
             *compiler.ruby.function_names(),
+            *compiler.definitions.main_function_names(),
             *compiler.definitions.names_by_path("functions"),
         }
         hint = did_you_mean(name, known - {name})

@@ -83,7 +83,8 @@ def epp(name: str, arguments: dict[str, Value] | None = None, *, context: Contex
     call = _Call(f"the template '{name}'", context.location)
     # A template file sees the node's variables and the top scope's, but not its caller's.
     container = context.scope.container
-    outer = (container.outer or container.scope).without_matches()
+    node_or_top = container.outer.container if container.outer else container
+    outer = node_or_top.scope.without_matches()
     return context.per_process(_templates)(node).render(outer, arguments or {}, call)
 
 
