@@ -13,6 +13,7 @@ from __future__ import annotations
 import sys
 
 from pushcm.applier.state import Refusal
+from pushcm.applier.wire import WireError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,11 +41,17 @@ def main(wire: Wire) -> None:
             continue  # a stop that came too late
         try:
             answer = _answer(request, facts, wire)
+            facts = answer.get("facts", facts)
+            _conclude(request["do"], answer, wire)
         except Refusal as refusal:
             wire.send({"refused": [refusal.code, str(refusal)]})
-        else:
-            facts = answer.get("facts", facts)
-            wire.send({"done": answer})
+
+
+def _conclude(verb: str, answer: Any, wire: Wire) -> None:
+    try:
+        wire.send({"done": answer})
+    except WireError as problem:
+        raise Refusal("limit", f"the host's answer to '{verb}' would be {problem}") from None
 
 
 def _answer(request: dict[str, Any], facts: dict[str, Any], wire: Wire) -> Any:

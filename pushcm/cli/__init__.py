@@ -11,9 +11,11 @@ OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    from pushcm.cli import app
-
     try:
+        from pushcm.cli import app
+
         app.main()
+    except KeyboardInterrupt:  # It came before any command began.
+        raise SystemExit(130) from None
     finally:
         gc.freeze()  # Or Python would search all that is left for cycles as it exits.

@@ -64,6 +64,9 @@ class SavedPlan:
 
     def __enter__(self) -> Self:
         with self._reading(), ExitStack() as cleanup:
+            if self._path.is_fifo():
+                message = "a plan cannot be read from a pipe"
+                raise error("invalid-plan", message, Location(str(self._path)))
             self._reader = SealedReader(cleanup.enter_context(self._path.open("rb")), self._path)
             self._index = json.loads(self._reader.read())
             self._cleanup = cleanup.pop_all()

@@ -57,6 +57,12 @@ def _fact_request(site: Site, code: str) -> FactRequest:
     return FactRequest.for_modules(site.modules, skip=() if wanted else SLOW_FACTS)
 
 
+def _done(received: dict[str, Data], what: str) -> dict[str, Data]:
+    if "refused" in received:
+        raise PushcmError(diagnostic_from(received["refused"], Redactor(())))
+    return expect(received.get("done"), dict, what)
+
+
 class HostSession:
     def __init__(self, channel: Channel, name: str) -> None:
         self._channel = channel
@@ -102,7 +108,7 @@ class HostSession:
             self.abort()
             raise error("facts-timeout", f"no facts came in {FACTS_SECONDS} seconds") from None
         self._has_facts = True
-        return asked.read(expect(answer.get("done"), dict, "facts"), self._name)
+        return asked.read(_done(answer, "facts"), self._name)
 
     async def ask(
         self, module: str, request: dict[str, Data], *, seconds: float = ANSWER_SECONDS
@@ -116,9 +122,7 @@ class HostSession:
         except TimeoutError:
             self.abort()
             raise error("answer-timeout", f"no answer came in {seconds:g} seconds") from None
-        if "refused" in received:
-            raise PushcmError(diagnostic_from(received["refused"], Redactor(())))
-        return expect(received.get("done"), dict, "an answer")
+        return _done(received, "an answer")
 
     async def run(
         self,

@@ -26,6 +26,8 @@ MAX_DIGITS = 1000
 MAX_ALIASED_VALUES = 2_000_000
 
 STANDARD_TAG = "tag:yaml.org,2002:"
+#: JSON can spell these, and nothing can encode them. Those left out stand for undecodable bytes.
+_HALF_A_PAIR = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _SYNTAX_HINTS = {
     "did not find expected ',' or ']'": "inside [...], quote a name that holds [, ] or a comma",
     "found character that cannot start any token": (
@@ -117,6 +119,8 @@ def parse_yaml(text: str, file: str, dialect: Dialect | None = None) -> Document
 def parse_json(text: str, file: str) -> Data:
     try:
         value = json.loads(text, parse_constant=_refuse_constant)
+        if "\\ud" in text or "\\uD" in text:
+            value = json.loads(_HALF_A_PAIR.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
     except json.JSONDecodeError as failure:
         place = Location(file, failure.lineno, failure.colno)
         raise error("json-syntax", f"bad JSON: {failure.msg}", place) from None

@@ -89,7 +89,7 @@ def measure(files, status):
         command = [sys.executable, "-Sc", METER, *PUSHCM, "compile", "web1", "--no-reuse", *options]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
     ending, seconds, memory = map(float, done.stdout.split())
-    assert ending == status and ("limit" in done.stderr or "more " in done.stderr or not status)
+    assert ending == status and "report this" not in done.stderr, done.stderr
     return seconds, memory
 
 

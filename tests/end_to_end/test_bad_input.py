@@ -141,6 +141,14 @@ def test_a_pipe_can_give_facts_but_is_not_taken_for_an_empty_manifest():
     assert "must be a file or a folder" in done.stderr
 
 
+def test_a_pipe_for_a_plan_and_a_mangled_journal_are_named(tmp_path):
+    os.mkfifo("plan")
+    assert "from a pipe" in run_pushcm("apply", "--plan", "plan", status=1).stderr
+    write_site(tmp_path, {"state/journal": '{"version": 1}\n{"event": "owe"}\n'})
+    done = run_pushcm("apply", "localhost", "--execute", "notify { 'a': }", status=1)
+    assert "journal is damaged" in done.stderr
+
+
 def test_an_empty_execute_does_not_fall_back_on_the_site(tmp_path):
     write_site(tmp_path, {"manifests/site.pp": "fail('the whole site')"})
     assert hosts_of("apply", "localhost", "--execute", "")["localhost"]["resources"] == []
@@ -150,7 +158,7 @@ def test_an_empty_execute_does_not_fall_back_on_the_site(tmp_path):
 def test_names_that_are_not_utf_8_and_numbers_that_are_not_json(tmp_path):
     site = tmp_path / "caf\udce9"
     files = {
-        "manifests/\udce9.pp": "notify { $odd: message => String([$nan, $big, lookup('inf')]) }",
+        "manifests/\udce9.pp": "notify { [$odd, md5($odd), String([$nan, $big, lookup('inf')])]: }",
         "inventory.yaml": "hosts: {localhost: {vars: {nan: .nan}}}",
         "hiera.yaml": "version: 5",
         "data/common.yaml": "inf: -.inf",

@@ -9,7 +9,14 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.commands import PUSHCM, hosts_of, run_pushcm, strict_json, warning_codes
+from tests.support.commands import (
+    PUSHCM,
+    hosts_of,
+    run_pushcm,
+    statuses,
+    strict_json,
+    warning_codes,
+)
 from tests.support.site_files import write_site
 
 #: It sets a terminal's title and clears its screen, in seven bits and in eight, and reverses text.
@@ -135,4 +142,19 @@ def test_a_host_with_too_many_facts_fails_alone(lab, connecting):
         hosts = hosts_of("facts", "all", *connecting, status=1)
     finally:
         lab.host("host2").run("rm /etc/facter/facts.d/?.txt")
-    assert "limit" in hosts["host2"]["error"] and hosts["host1"]["kernel"] == "Linux"
+    assert hosts["host2"]["error"].startswith("the host's answer to 'facts' would be a frame of")
+    assert hosts["host1"]["kernel"] == "Linux"
+
+
+def test_names_stay_arguments(lab, connecting):
+    code = """
+        $odd = '$(touch ran);touch ran'
+        file { "/srv/${odd}": content => 'x', validate_cmd => '/usr/bin/test -s %' }
+        package { $odd: ensure => absent }
+        service { $odd: ensure => stopped, provider => base }
+        group { [$odd, '--help']: ensure => present }
+        user { [$odd, '--help']: ensure => present }"""
+    report = hosts_of("apply", "host1", *connecting, "--execute", code, status=1)["host1"]
+    failed = [ref.partition("[")[0] for ref, was in statuses(report).items() if was == "failed"]
+    assert failed == ["Group", "Group", "User", "User"]  # `--help` would have succeeded.
+    assert lab.host("host1").run("cat /srv/*touch*; find / -xdev -name ran") == "x"
