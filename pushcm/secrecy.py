@@ -61,7 +61,11 @@ class Redactor:
         )
 
     def secret_parameters(self, resource: Resource) -> set[str]:
-        found = [name for name, value in resource.parameters.items() if self.finds_secret(value)]
+        found = [
+            name
+            for name, value in resource.parameters.items()
+            if (self._secrets or type(value) is not str) and self.finds_secret(value)
+        ]
         return {*resource.sensitive_parameters, *found}
 
     def resource(self, resource: Resource) -> Resource:

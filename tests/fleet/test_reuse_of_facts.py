@@ -78,9 +78,9 @@ def result(compiler, facts):
     return repr(catalog.resources[-1].parameters), catalog.warnings
 
 
-def changed(chance):
+def changed(place, chance):
     facts = holder = copy.deepcopy(FACTS)
-    *outer, name = chance.choice(PLACES).split(".")
+    *outer, name = place.split(".")
     for key in outer:
         holder = holder[key]
     if name in holder and chance.random() < 0.2:
@@ -94,8 +94,8 @@ def changed(chance):
 def test_reuse_gives_what_a_compile_gives(site, expression):
     chance = random.Random(expression)
     reusing, plain = (compiler_for(site, expression, reuse=reuse) for reuse in (True, False))
-    for _ in range(30):
-        facts = changed(chance)
+    for place in chance.sample(PLACES * 3, 3 * len(PLACES)):
+        facts = changed(place, chance)
         assert result(reusing, facts) == result(plain, facts), facts
     reusing.close()
 
