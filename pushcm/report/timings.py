@@ -30,12 +30,15 @@ class TimedProgress(Progress):
         self._busy = Counter[Phase]()
         self._busy_since: dict[Phase, float] = {}
         self._elapsed: defaultdict[Phase, float] = defaultdict(float)
+        #: The time in which no host was in any phase, and when that last began.
+        self._idle, self._idle_since = 0.0, self._began
         self._resources: list[tuple[float, str, str]] = []
 
     def enter(self, host: str, phase: Phase) -> None:
         now = self._clock()
         self._leave(host, now)
         if phase not in ("waiting", "done"):
+            self._idle += 0 if self._current else now - self._idle_since
             self._current[host] = phase, now
             self._busy[phase] += 1
             self._busy_since.setdefault(phase, now)
@@ -63,7 +66,8 @@ class TimedProgress(Progress):
         for host in list(self._current):
             self._leave(host, now)
         yield [Styled(f"Timings: {now - self._began:.2f} s in all", "bold")]
-        yield from _table("Phases, while any host was in them", list(self._phase_rows()))
+        other = (self._idle + now - self._idle_since, "the rest", "inventory, ENC, exports, output")
+        yield from _table("Phases, while any host was in them", [*self._phase_rows(), other])
         hosts = [(sum(spent.values()), host) for host, spent in self._by_host.items()]
         slowest = heapq.nlargest(ROWS_SHOWN, hosts)
         rows = [(seconds, host, _shares(self._by_host[host])) for seconds, host in slowest]
@@ -74,6 +78,7 @@ class TimedProgress(Progress):
         if host in self._current:
             phase, since = self._current.pop(host)
             self._by_host[host][phase] = self._by_host[host].get(phase, 0) + now - since
+            self._idle_since = now
             self._busy[phase] -= 1
             if not self._busy[phase]:
                 self._elapsed[phase] += now - self._busy_since.pop(phase)

@@ -7,11 +7,10 @@ The output grows with the square of the hosts, so the time for each resource in 
 import argparse
 import json
 import os
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
+from tests.bench.measuring import measure
 from tests.lab import Lab
 from tests.support.commands import FACTS, PUSHCM
 
@@ -23,25 +22,26 @@ Sshkey <<| |>>
 
 
 def run(hosts, command, *options):
-    """The seconds that the command takes on a new site, and the keys in all that it prints."""
+    """What the command costs on a new site, and the keys in all that it prints."""
     with tempfile.TemporaryDirectory() as folder:
         site = Path(folder)
         (site / "inventory.yaml").write_text(f'groups: {{fleet: {{hosts: ["host[1:{hosts}]"]}}}}')
         (site / "site.pp").write_text(MANIFEST)
         arguments = [*PUSHCM, command, "all", "--manifest", "site.pp", "--format", "json", *options]
-        start = time.perf_counter()
-        output = subprocess.run(arguments, cwd=site, check=True, stdout=subprocess.PIPE).stdout
-        seconds = time.perf_counter() - start
+        cost, output = measure(list(map(str, arguments)), site, 1800)
     resources = (
         each for host in json.loads(output)["hosts"].values() for each in host["resources"]
     )
     keys = sum(each.get("ref", each.get("type")).startswith("Sshkey") for each in resources)
     assert keys == hosts * hosts, keys
-    return seconds, keys
+    return cost, keys
 
 
-def show(label, seconds, keys):
-    print(f"{label:32} {seconds:6.2f} s  {keys:7} keys  {seconds / keys * 1e6:5.0f} us a key")
+def show(label, cost, keys):
+    each = f"{keys:7} keys, {cost.cpu_s / keys * 1e6:4.0f} CPU us a key"
+    print(
+        f"{label:27} {cost.wall_s:5.1f} s {cost.cpu_s:5.1f} CPU s {cost.peak_mib:4.0f} MiB {each}"
+    )
 
 
 def over_ssh(hosts):

@@ -9,6 +9,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from pushcm.applier.state import ROOT_FOLDER
 from tests.bench.measuring import measure, pushcm_command
 from tests.lab import Lab
 from tests.support.site_files import write_site
@@ -70,7 +71,7 @@ def run_row(lab, fill, count):
                 f"{peak:4.0f} MiB, host {host_cpu:5.1f} CPU s {host_peak:4.0f} MiB",
                 flush=True,
             )
-    host.run("rm -r /srv/it")
+    host.run(f"rm -r /srv/it {ROOT_FOLDER}")
 
 
 def main():

@@ -1,6 +1,7 @@
 """Compiles on a real Dask cluster, which cannot see the site, give what local ones give."""
 
 import json
+import os
 import re
 import shutil
 import socket
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import pushcm
+from pushcm.applier.state import FOLDER_VARIABLE
 from pushcm.compiler import CompileOptions
 from pushcm.diagnostics import PushcmError
 from pushcm.fleet.cluster.copied_world import CopiedWorld
@@ -90,7 +92,8 @@ def site(tmp_path_factory):
 @pytest.fixture(scope="module")
 def cluster(site, tmp_path_factory):
     with running_cluster(tmp_path_factory.mktemp("cluster"), site.parent) as cluster:
-        cluster.start_workers("one", "two")
+        for worker in cluster.start_workers("one", "two"):
+            assert os.geteuid() != 0 or not os.path.exists(f"/proc/{worker.pid}/root{site}")
         yield cluster
 
 
@@ -131,6 +134,13 @@ def test_what_a_copy_cannot_answer_is_compiled_on_the_controller(site, cluster):
     assert "fail('no')" in hosts["broken"]["error"]
 
 
+def test_a_large_source_streams_from_the_controller(site, cluster, tmp_path):
+    code = f"file {{ '{tmp_path}/copy': source => 'puppet:///modules/app/large' }}"
+    options = ["--site", site, "--execute", code, *cluster.options]
+    done = run_pushcm("apply", "localhost", *options, env={FOLDER_VARIABLE: f"{tmp_path}/state"})
+    assert (tmp_path / "copy").stat().st_size == FILE_BYTES + 1 and not kept_hosts(done.stderr)
+
+
 @pytest.mark.parametrize("victims", ["a worker", "the whole cluster"])
 def test_nothing_is_lost_with(victims, site, cluster, tmp_path):
     """The second case ends the cluster, so these come after its other uses."""
@@ -163,6 +173,7 @@ def test_tls_carries_secrets_and_a_cluster_that_is_not_fit_is_refused(site, tmp_
     with running_cluster(tmp_path, site.parent, tls=True) as cluster:
         done = run_pushcm(*arguments(site, "web1", *cluster.options), status=1)
         assert "has no workers" in done.stderr
+        assert "needs --tls-ca-file" in failure_of(site, scheduler=cluster.address)
         cluster.start_workers("one")
         hosts, kept = compare(site, cluster, SECRETIVE)
         assert "46666662" in str(hosts["sensitive"]) and not kept
@@ -190,10 +201,11 @@ def test_files_that_spell_out_a_secret_travel_only_over_tls(tmp_path):
     secret = {
         "keys/id": "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2",
         "manifests/a.pp": "$password = Sensitive( 'hunter2')",
+        "manifests/c.pp": '$password = Sensitive.new("${a}hunter2")',
         "data/db.yaml": "db::password: hunter2",
     }
     harmless = {
-        "manifests/b.pp": "# as in Sensitive('example')\n$password = Sensitive($given)",
+        "manifests/b.pp": "# as in Sensitive('example')\n$password = Sensitive(\"${a}$b\")",
         "data/common.yaml": f"{options}\ndb::user: app\ndb::root_password: ENC[PKCS7,AAAA]",
     }
     never = {".env": "hunter2", "inventory.yaml": "hosts: [hunter2]"}

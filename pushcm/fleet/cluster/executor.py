@@ -122,11 +122,15 @@ class Cluster:
         given = {name: str(path) for name, path in files.items() if path}
         if given and not self._is_private:
             raise error("scheduler", "the --tls options need a --scheduler that starts with tls://")
+        security = Security(require_encryption=self._is_private, **given)
+        found = security.get_tls_config_for_role("client")  # Dask's own settings count too.
+        if self._is_private and not (found["ca_file"] and found["cert"]):
+            raise error("scheduler", "tls:// needs --tls-ca-file, --tls-cert and --tls-key")
         self._client = Client(
             self._address,
             asynchronous=True,
             set_as_default=False,
-            security=Security(require_encryption=self._is_private, **given),
+            security=security,
             timeout=options.connect_timeout / 2,  # so that its account of the cause comes first
         )
         await self._client

@@ -9,13 +9,19 @@ from contextlib import suppress
 import regex
 import yaml
 
-_SECRET = re.compile(rb"""-----BEGIN [A-Z ]*PRIVATE KEY|\bSensitive(\[.*\])?(\.new)?\(\s*['"@]""")
+_SECRET = re.compile(
+    rb"""
+    -----BEGIN[A-Z\ ]*PRIVATE\ KEY
+    | \bSensitive (\[.*\])? (\.new)? \( \s* (['@] | " (?! (\$\{[\w:]+\} | \$[\w:]++)* "))
+    """,
+    re.VERBOSE,
+)
 _COMMENT_LINE = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
 _DATA_FILES = (".yaml", ".yml", ".eyaml", ".json")
 
 
 def spells_out_secret(content: bytes, name: str = ".pp") -> bool:
-    """A private key, or a `Sensitive` literal. Modules show those in their comments."""
+    """A private key, or a `Sensitive` string that is more than variables. Comments do not count."""
     if b"PRIVATE KEY" not in content and b"Sensitive" not in content:
         return False
     is_code = name.endswith((".pp", ".rb"))

@@ -139,5 +139,5 @@ class _Packer:
             self.layout.withheld.add(path)
             return
         self.contents[path] = content = Path(path).read_bytes()
-        if not path.endswith(".rb") and _TEMPLATE_THAT_NAMES_ITSELF.search(content):
+        if b"<%" in content and _TEMPLATE_THAT_NAMES_ITSELF.search(content):
             self.layout.withheld.add(path)
