@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 import yaml
 
+from pushcm import user_cache
 from pushcm.catalog import Catalog
 from pushcm.compiler import Compiler
 from pushcm.compiler.facts import FactPath, found_along
@@ -30,7 +31,6 @@ from pushcm.diagnostics import PushcmError
 from pushcm.fleet.questions import Question, RecordingView
 from pushcm.fleet.spool import Packed
 from pushcm.fleet.store import Store
-from pushcm.language import user_cache
 from pushcm.site import Node
 
 _SIGNATURE_BYTES = 32

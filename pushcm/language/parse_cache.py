@@ -20,8 +20,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pushcm import user_cache
 from pushcm.diagnostics import Location, error
-from pushcm.language import user_cache
 from pushcm.language.tree import Node, Program, Template, collector_paused
 from pushcm.reading import read_bytes
 

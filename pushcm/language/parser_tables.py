@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from pushcm.language import user_cache
+from pushcm import user_cache
 
 FORMAT = 1
 GRAMMAR = Path(__file__).with_name("grammar.lark")

@@ -8,11 +8,11 @@ import os
 import sys
 import zlib
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from importlib.util import MAGIC_NUMBER, decode_source
 from pathlib import Path
 from typing import NamedTuple
 
+from pushcm import user_cache
 from pushcm.diagnostics import Location, error
 
 CACHE_VERSION = 1
@@ -40,8 +40,9 @@ class Bundler:
     """Prepares each module once per run, and keeps the result on disk for the next."""
 
     def __init__(self) -> None:
-        cache_home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self._cache = Path(cache_home, "pushcm", f"modules-{CACHE_VERSION}")
+        # What is kept there runs on hosts, so nobody else may be able to write to it.
+        folder = user_cache.private_folder()
+        self._cache = folder and folder / f"modules-{CACHE_VERSION}"
         stripper = Path(__file__).with_name("strip.py").read_bytes()
         self._toolchain = hashlib.sha256(MAGIC_NUMBER + stripper).digest()
         self._modules: dict[tuple[str, Path | None], Module | None] = {}
@@ -78,21 +79,16 @@ class Bundler:
         except OSError as problem:
             raise error("unreadable-module", f"cannot read {path}: {problem.strerror}") from None
         digest = hashlib.sha256(self._toolchain + os.fsencode(filename) + content).digest()
-        entry = self._cache / f"{name}.{sys.implementation.cache_tag}"
-        with suppress(OSError):
-            stored = entry.read_bytes()
-            if stored[:32] == hashlib.sha256(digest + stored[32:]).digest():
-                return Module(*marshal.loads(stored[32:]))
+        entry = self._cache and self._cache / f"{name}.{sys.implementation.cache_tag}"
+        # An entry starts with a hash of its input and its content, so a damaged one is a miss.
+        stored = user_cache.load(entry) if entry else b""
+        if stored[:32] == hashlib.sha256(digest + stored[32:]).digest():
+            return Module(*marshal.loads(stored[32:]))
         module = _prepare(name, content, filename, is_package=path.name == "__init__.py")
-        body = marshal.dumps(tuple(module))
-        self._store(entry, hashlib.sha256(digest + body).digest() + body)
+        if entry:
+            body = marshal.dumps(tuple(module))
+            user_cache.store(entry, hashlib.sha256(digest + body).digest() + body)
         return module
-
-    def _store(self, entry: Path, content: bytes) -> None:
-        """An entry starts with a hash of its input and its content, so a torn one is a miss."""
-        with suppress(OSError):  # without a cache, runs are only slower
-            self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-            entry.write_bytes(content)
 
 
 def pack(modules: Mapping[str, Module], host_magic: bytes) -> bytes:

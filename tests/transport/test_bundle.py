@@ -48,6 +48,15 @@ def test_the_cache_is_used_but_never_changes_a_result(tmp_path, monkeypatch):
     assert source_of(plugin) == b"x= 2\n"
 
 
+def test_a_cache_that_others_can_write_to_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "pushcm").mkdir()
+    (tmp_path / "pushcm").chmod(0o777)
+    (tmp_path / "x.py").write_text("x: int = 1\n")
+    assert source_of(tmp_path / "x.py") == b"x= 1\n"
+    assert not list((tmp_path / "pushcm").iterdir())
+
+
 def test_a_broken_plugin_is_named_with_its_line(tmp_path):
     plugin = tmp_path / "x.py"
     plugin.write_text("x = 1\ndef (\n")

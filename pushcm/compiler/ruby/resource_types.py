@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from pushcm import user_cache
 from pushcm.compiler.ruby.failures import Failure
 from pushcm.compiler.ruby.process import RubyProcess
 from pushcm.compiler.world import StrPath, World
@@ -66,17 +67,17 @@ class TypeReader:
         self._world = world
 
     def read(self, name: str, path: str, has_providers: bool) -> RubyType:
-        entry = self._cache and os.path.join(self._cache, "ruby-types", f"{name}.json")
+        entry = Path(self._cache, "ruby-types", f"{name}.json") if self._cache else None
         if entry:
             # A damaged entry is a miss.
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError, PushcmError):
-                with open(entry, "rb") as file:
-                    stored = json.load(file)
+                stored = json.loads(user_cache.load(entry))
                 if stored["key"] == self._key(path, stored["description"]):
                     return self._build(name, path, has_providers, stored["description"])
         description = _ask(self._process, "describe_type", name, path)
         if entry:
-            _store(entry, {"key": self._key(path, description), "description": description})
+            stored = {"key": self._key(path, description), "description": description}
+            user_cache.store(entry, json.dumps(stored).encode())
         return self._build(name, path, has_providers, description)
 
     def _key(self, path: str, description: dict[str, Any]) -> str:
@@ -106,13 +107,3 @@ def _ask(process: RubyProcess, request: str, name: str, path: str, *rest: str) -
     if outcome == "raise":
         raise Failure(**answer).as_error(f"cannot load the type {name}", Location(path), None)
     return answer
-
-
-def _store(entry: str, content: dict[str, Any]) -> None:
-    partial = f"{entry}.{os.getpid()}"
-    # A site on a read-only disk still compiles.
-    with contextlib.suppress(OSError):
-        os.makedirs(os.path.dirname(entry), mode=0o700, exist_ok=True)
-        with open(partial, "w", encoding="ascii") as file:
-            json.dump(content, file)
-        os.replace(partial, entry)
