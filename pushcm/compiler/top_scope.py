@@ -51,7 +51,7 @@ def populate(compilation: Compilation) -> None:
     node, variables = compilation.node, compilation.top.variables
     server_facts = {"serverversion": PUPPET_VERSION, "environment": compilation.environment}
     built_in = {
-        "trusted": _trusted(node),
+        "trusted": _from_data(node.trusted()),
         "server_facts": server_facts,
         "environment": compilation.environment,
         "title": "main",
@@ -90,18 +90,6 @@ def _from_data(data: Value) -> Value:
     if isinstance(data, dict):
         return {hash_key(key): _from_data(value) for key, value in data.items()}
     return [_from_data(item) for item in data] if isinstance(data, list) else data
-
-
-def _trusted(node: Node) -> dict[str, Value]:
-    hostname, _, domain = node.name.partition(".")
-    return {
-        "authenticated": "remote",
-        "certname": node.name,
-        "extensions": _from_data(node.classification.trusted_extensions),
-        "hostname": hostname,
-        "domain": domain or None,
-        "external": {},
-    }
 
 
 def _settings(compilation: Compilation) -> dict[str, Value]:

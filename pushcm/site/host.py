@@ -59,9 +59,6 @@ class Classification:
     def variable_origin(self, name: str) -> Origin | None:
         return self.origins.get(("variable", name))
 
-    def without_classes(self) -> Classification:
-        return replace(self, classes={})
-
     def overlaid(self, level: Level) -> Classification:
         """This classification with a later level on top."""
         classes = {name: dict(parameters) for name, parameters in self.classes.items()}
@@ -118,3 +115,15 @@ class Node:
     #: True for offline facts: a fact that is missing is then absent, not merely unknown.
     facts_complete: bool = False
     classification: Classification = field(default_factory=Classification)
+
+    def trusted(self) -> dict[str, Data]:
+        """`$trusted`, with its keys in Puppet's order."""
+        hostname, _, domain = self.name.partition(".")
+        return {
+            "authenticated": "remote",
+            "certname": self.name,
+            "extensions": self.classification.trusted_extensions,
+            "hostname": hostname,
+            "domain": domain or None,
+            "external": {},
+        }

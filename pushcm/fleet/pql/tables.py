@@ -52,7 +52,7 @@ def _rows(entity: str, node: Node, record: Record) -> Iterable[Row]:
     if entity == "nodes":
         environments = dict.fromkeys(_ENVIRONMENTS, node.classification.environment)
         return [{"deactivated": None, "expired": None} | environments]
-    trusted = _trusted(node)
+    trusted = dict(sorted(node.trusted().items()))
     facts = node.facts | {"trusted": trusted}
     if entity == "inventory":
         return [{"facts": facts, "trusted": trusted}]
@@ -72,18 +72,6 @@ def _resource_row(resource: Resource) -> Row:
         "file": resource.location and resource.location.file,
         "line": resource.location and resource.location.line,
         "parameters": {name: v for name, v in resource.parameters.items() if name not in hidden},
-    }
-
-
-def _trusted(node: Node) -> Row:
-    hostname, _, domain = node.name.partition(".")
-    return {
-        "authenticated": "remote",
-        "certname": node.name,
-        "domain": domain or None,
-        "extensions": node.classification.trusted_extensions,
-        "external": {},
-        "hostname": hostname,
     }
 
 
