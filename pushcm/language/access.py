@@ -6,13 +6,13 @@ from typing import TypeVar
 
 from pushcm.diagnostics import error
 from pushcm.language.literals import parse_number
-from pushcm.language.types import Type, TypeResolver, parameterize, type_label
+from pushcm.language.types import Type, parameterize, type_label
 from pushcm.language.values import Binary, Value, flatten, hash_key, is_integer
 
 _Sliceable = TypeVar("_Sliceable", str, bytes, list[Value])
 
 
-def access(value: Value, keys: list[Value], resolver: TypeResolver | None = None) -> Value:
+def access(value: Value, keys: list[Value]) -> Value:
     if isinstance(value, dict):
         if len(keys) == 1:
             return value.get(hash_key(keys[0]))

@@ -34,9 +34,7 @@ class _BadParameters(Exception):
     """What the type would have taken, for `parameterize` to put into a message."""
 
 
-def parameterize(
-    type_: Type, parameters: list[Value], resolver: TypeResolver | None = None
-) -> Value:
+def parameterize(type_: Type, parameters: list[Value]) -> Value:
     """The type with the parameters. References with several titles give a list of types."""
     try:
         if isinstance(type_, ResourceType):
