@@ -17,6 +17,7 @@ from pushcm.fleet.jobs import Study
 from pushcm.fleet.member import Member
 from pushcm.insight.arrangement import Arrangement
 from pushcm.payload.graph import Relationship
+from pushcm.payload.index import readings_of
 from pushcm.secrecy import REDACTED, Redactor
 from pushcm.site import Host
 
@@ -115,20 +116,16 @@ class _Explainer:
         )
 
     def _find(self, ref: str) -> tuple[Declared, int | None]:
-        """Takes `File[/x]`, `File['/x']`, or a class's bare name."""
-        type_name, bracket, title = ref.strip().removesuffix("]").partition("[")
-        if not bracket:
-            type_name, title = "class", type_name
         table, arranged = self._compilation.resources, self._arranged
-        for candidate in (title, title.strip("'\" ")):
-            position = arranged.index.position(type_name, candidate)
+        for type_name, title in readings_of(ref):
+            position = arranged.index.position(type_name, title)
             if position is not None:
                 # A file that concat makes is declared by no manifest, but its container is.
                 found = [
                     arranged.resources[each] for each in (position, *arranged.containers[position])
                 ]
                 return next(filter(None, (table.find(e.type, e.title) for e in found))), position
-            if declared := table.find(type_name, candidate):
+            if declared := table.find(type_name, title):
                 return declared, None
         refs = (
             each.ref for each in arranged.resources if not self._redactor.finds_secret(each.ref)

@@ -14,7 +14,7 @@ from pushcm.payload.concat import join_fragments
 from pushcm.payload.declarations import Declaration, Declarer, without_exports
 from pushcm.payload.deferred import DeferredCalls
 from pushcm.payload.graph import Graph, reachable
-from pushcm.payload.index import Index
+from pushcm.payload.index import Index, readings_of
 from pushcm.payload.payload import Label, Payload, PayloadOptions
 from pushcm.payload.registry import TypeRegistry
 from pushcm.payload.sources import Sources
@@ -149,12 +149,8 @@ class _Builder:
         return selected
 
     def _position_of_only(self, ref: str) -> int:
-        """Takes `File[/x]`, `File['/x']`, or a class's bare name."""
-        type_name, bracket, title = ref.removesuffix("]").partition("[")
-        if not bracket:
-            type_name, title = "class", ref
-        for candidate in (title, title.strip("'\"")):
-            if (position := self._index.position(type_name, candidate)) is not None:
+        for type_name, title in readings_of(ref):
+            if (position := self._index.position(type_name, title)) is not None:
                 return position
         hint = did_you_mean(ref, (each.ref for each in self._catalog.resources))
         raise error("no-such-resource", f"the catalog has no {ref}", hint=hint)

@@ -81,6 +81,14 @@ class Index:
         )
 
 
+def readings_of(typed: str) -> list[tuple[str, str]]:
+    """The types and titles that a user may mean by `File[/x]`, `File['/x']` or a class's name."""
+    type_name, bracket, title = typed.strip().removesuffix("]").partition("[")
+    if not bracket:
+        type_name, title = "class", type_name
+    return [(type_name, title), (type_name, title.strip("'\" "))]
+
+
 def _key(type_name: str, title: str) -> tuple[str, str]:
     type_name = type_name.lower().removeprefix("::")
     return type_name, title.lower().removeprefix("::") if type_name == "class" else title
