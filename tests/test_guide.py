@@ -10,7 +10,9 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from tests.support.commands import FACTS, PUSHCM, REPOSITORY
-from tests.support.questions import commit, git, needs_git, sample_site
+from tests.support.needs import needs_git
+from tests.support.questions import sample_site
+from tests.support.repositories import commit, git
 
 GUIDE = REPOSITORY / "docs/guide.md"
 

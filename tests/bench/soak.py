@@ -22,7 +22,8 @@ from pathlib import Path
 
 from pushcm.fleet.store import Store
 from pushcm.site import load_site
-from tests.support.applier import PYTHONS, Applier, declare
+from tests.support.applier import Applier, declare
+from tests.support.pythons import PYTHONS
 
 FILES = 8
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.support.commands import REPOSITORY, hosts_of, statuses, warning_codes
+from tests.support.needs import needs_ruby
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +45,8 @@ def test_exported_defined_types(lab, apply):
     assert len(set(warning_codes(hosts["host1"]))) == 2
 
 
+@needs_ruby
 def test_enc_values(lab, apply):
-    if not shutil.which("ruby"):
-        pytest.skip("needs Ruby, for ERB")
     apply("enc-values")
     assert lab.host("host1").run("cat /srv/from-*") == ":8080 ::1 80,443\n" * 4
 

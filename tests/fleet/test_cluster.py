@@ -18,10 +18,10 @@ from pushcm.fleet.cluster.shipment import FILE_BYTES, Shipment
 from tests.support.clusters import running_cluster, wait_for
 from tests.support.commands import FACTS, compile_site, resources_of, run_pushcm, started_pushcm
 from tests.support.eyaml import eyaml_keys
+from tests.support.needs import needs_ruby
 from tests.support.site_files import write_site
 
 pytest.importorskip("distributed")
-needs_ruby = pytest.mark.skipif(not shutil.which("ruby"), reason="needs Ruby")
 
 MANIFEST = """
 node /^web/ {

@@ -6,6 +6,7 @@ import pytest
 
 from pushcm.compiler import Compiler
 from tests.support.commands import FACTS, compile_site
+from tests.support.needs import needs_ruby
 from tests.support.site_files import write_site
 
 SITE = {
@@ -36,7 +37,6 @@ RUBY_THAT_REACHES_OUTSIDE = [
     "Etc.getpwuid(0).name",
     "OpenSSL::Random.random_bytes(1).size",
 ]
-needs_ruby = pytest.mark.skipif(not shutil.which("ruby"), reason="needs Ruby")
 
 
 @pytest.fixture

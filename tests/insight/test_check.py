@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 
 from tests.support.commands import FACTS, REPOSITORY, run_pushcm
+from tests.support.needs import needs_ruby
 from tests.support.questions import ask, ask_json, debian_site, needs_debian_modules, sample_site
-from tests.support.ruby_sites import needs_ruby
 from tests.support.site_files import write_site
 
 

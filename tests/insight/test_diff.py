@@ -9,17 +9,16 @@ from pushcm.insight.comparison import Comparison
 from pushcm.insight.outline import Managed, Outline
 from pushcm.site import load_site
 from tests.support.commands import FACTS, warning_codes
+from tests.support.needs import needs_git
 from tests.support.questions import (
     ask,
     ask_json,
-    commit,
     debian_site,
     edit,
-    git,
     needs_debian_modules,
-    needs_git,
     sample_site,
 )
+from tests.support.repositories import commit, git
 from tests.support.site_files import write_site
 
 pytestmark = needs_git

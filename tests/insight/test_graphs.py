@@ -1,13 +1,7 @@
 from xml.etree import ElementTree
 
-from tests.support.questions import (
-    ask,
-    ask_json,
-    debian_site,
-    needs_debian_modules,
-    needs_graphviz,
-    sample_site,
-)
+from tests.support.needs import needs_graphviz
+from tests.support.questions import ask, ask_json, debian_site, needs_debian_modules, sample_site
 from tests.support.site_files import write_site
 
 

@@ -3,15 +3,13 @@
 import logging
 import random
 import re
-from pathlib import Path
 
 import pytest
 
 from pushcm.diagnostics import PushcmError
 from pushcm.language import parser, parser_tables, tree
 from pushcm.language.parser import parse_expression, parse_manifest, parse_template
-
-MODULES = Path("/usr/share/puppet/modules")
+from tests.conformance.case import DEBIAN_MODULES
 
 SAMPLE = """\
 class web (Optional[String[1]] $root = "/srv/${name}", $ports = [80, 0x1BB]) inherits base {
@@ -44,9 +42,9 @@ def refusal(parse, text):
 
 
 def test_every_debian_module_parses():
-    modules = sorted(MODULES.glob("*/"))
+    modules = sorted(DEBIAN_MODULES.glob("*/"))
     if not modules:
-        pytest.skip(f"no Puppet modules in {MODULES}")
+        pytest.skip(f"no Puppet modules in {DEBIAN_MODULES}")
     parsed = [
         parse(path.read_text(), str(path))
         for pattern, parse in (("*.pp", parse_manifest), ("*.epp", parse_template))

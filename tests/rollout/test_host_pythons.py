@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.applier import PYTHONS
 from tests.support.commands import hosts_of
+from tests.support.pythons import PYTHONS
 from tests.support.site_files import write_site
 
 

@@ -2,22 +2,17 @@
 
 import json
 import sqlite3
-import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 from pushcm.applier.journal import RUNS_KEPT, Journal
 from pushcm.fleet import store
 from tests.support.commands import hosts_of, run_pushcm, warning_codes
+from tests.support.repositories import git
 from tests.support.rollouts import LabSite, host_statuses
 from tests.support.site_files import write_site
 
 SECRET = "correct-horse-battery"
-
-
-def git(root, *arguments):
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    return subprocess.check_output(["git", "-C", root, *who, *arguments], text=True).strip()
 
 
 def commit(site, content):

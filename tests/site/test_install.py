@@ -1,7 +1,6 @@
 import hashlib
 import io
 import json
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -13,6 +12,8 @@ import pytest
 
 from pushcm.site.install import install_modules
 from pushcm.site.puppetfile import PUBLIC_FORGE, ForgeSource, GitSource, read_puppetfile
+from tests.support.needs import needs_git
+from tests.support.repositories import commit, git
 from tests.support.site_files import place, refusal
 
 
@@ -155,23 +156,20 @@ def test_a_bad_release_fails_alone_and_leaves_nothing(tmp_path, forge):
     assert [path.name for path in (tmp_path / "modules").iterdir()] == ["good"]
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+@needs_git
 def test_git_modules(tmp_path):
     repository, site = tmp_path / "repository", tmp_path / "site"
     repository.mkdir(), site.mkdir()
 
-    def git(*arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-        return subprocess.check_output(["git", *identity, *arguments], cwd=repository, text=True)
-
-    def commit(text):
+    def commit_file(text):
         (repository / "file").write_text(text)
-        git("add", "file"), git("commit", "-qm", text)
-        return git("rev-parse", "HEAD").strip()
+        return commit(repository)
 
-    git("init", "-qb", "main")
-    first = commit("one")
-    git("tag", "v1"), git("branch", "old"), commit("two")
+    git(repository, "init", "-qb", "main")
+    first = commit_file("one")
+    git(repository, "tag", "v1")
+    git(repository, "branch", "old")
+    commit_file("two")
     choices = {
         "head": "",
         "tag": ", tag: 'v1'",
@@ -184,5 +182,5 @@ def test_git_modules(tmp_path):
     assert "no branch, tag or commit" in done["bad"].problem.message
     contents = [(site / "modules" / name / "file").read_text() for name in choices]
     assert contents == ["two", "one", "one", "one", "one"]
-    commit("three")
+    commit_file("three")
     assert [name for name, x in install(site, text).items() if x.status != "unchanged"] == ["head"]

@@ -9,8 +9,6 @@ Each test runs under every Python in $PUSHCM_TEST_PYTHONS, a list with colons.
 """
 
 import asyncio
-import os
-import sys
 import uuid
 from pathlib import Path
 
@@ -23,8 +21,8 @@ from pushcm.fleet.session import HostSession, RunIdentity
 from pushcm.payload import PayloadOptions, build
 from pushcm.site import Node, load_site
 from pushcm.transport import Connector, Endpoint
-
-PYTHONS = (os.environ.get("PUSHCM_TEST_PYTHONS") or sys.executable).split(os.pathsep)
+from tests.support.pythons import PYTHONS
+from tests.support.site_files import write_files
 
 
 def declare(type_name, title, /, **parameters):
@@ -75,8 +73,7 @@ class Applier:
         self.site.mkdir()
 
     def write_in_site(self, path, content):
-        (self.site / path).parent.mkdir(parents=True, exist_ok=True)
-        (self.site / path).write_bytes(content.encode() if isinstance(content, str) else content)
+        write_files(self.site, {path: content})
 
     def payload(self, *manifest, **options):
         site = load_site(self.site)

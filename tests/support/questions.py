@@ -2,25 +2,21 @@
 
 import json
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from pushcm.cli.app import build_app
+from tests.conformance.case import DEBIAN_MODULES
 from tests.support.commands import FACTS, REPOSITORY
 from tests.support.site_files import write_site
 
-DEBIAN_MODULES = Path("/usr/share/puppet/modules")
 _USED_MODULES = ("concat", "haproxy", "ntp", "stdlib")
 
 needs_debian_modules = pytest.mark.skipif(
     not (shutil.which("ruby") and all((DEBIAN_MODULES / name).exists() for name in _USED_MODULES)),
     reason="Ruby or Debian's Puppet modules are not installed",
 )
-needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 
 _DEBIAN_SITE = {
     ".gitignore": "/modules/\n",
@@ -80,18 +76,6 @@ def debian_site(root):
     for name in _USED_MODULES:
         (root / "modules" / name).symlink_to(DEBIAN_MODULES / name)
     return root
-
-
-def git(folder, *arguments):
-    settings = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-    command = ["git", *settings, "-c", "commit.gpgSign=false", *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
-
-
-def commit(folder):
-    git(folder, "init", "--quiet")
-    git(folder, "add", "--all")
-    git(folder, "commit", "--quiet", "--allow-empty", "--message", "a change")
 
 
 def edit(path, old, new):

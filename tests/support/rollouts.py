@@ -3,6 +3,7 @@
 import json
 
 from tests.support.commands import hosts_of, run_pushcm
+from tests.support.site_files import write_files
 
 
 class LabSite:
@@ -15,8 +16,7 @@ class LabSite:
         self.write("inventory.yaml", json.dumps(inventory))
 
     def write(self, name, content):
-        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        write_files(self.root, {name: content})
 
     def manifest(self, code):
         self.write("manifests/site.pp", "Exec { path => '/usr/sbin:/usr/bin' }\n" + code)

@@ -1,20 +1,15 @@
 """Small sites with Ruby in them, compiled in this process."""
 
-import shutil
-
 import pytest
 
 from pushcm.compiler import Compiler
 from pushcm.diagnostics import PushcmError
 from pushcm.site import Node, load_site
-
-needs_ruby = pytest.mark.skipif(not shutil.which("ruby"), reason="Ruby is not installed")
+from tests.support.site_files import write_files
 
 
 def compiler_for(folder, manifest, files=None, modulepath=None):
-    for name, content in {"manifests/site.pp": manifest, **(files or {})}.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    write_files(folder, {"manifests/site.pp": manifest, **(files or {})})
     return Compiler(load_site(folder, modulepath=modulepath))
 
 

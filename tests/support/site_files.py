@@ -6,7 +6,7 @@ from pushcm.diagnostics import PushcmError
 from pushcm.site import Node, load_site
 
 
-def write_site(root, files):
+def write_files(root, files):
     """`files` maps paths to text or bytes. A file that starts with `#!` is made executable."""
     for name, content in files.items():
         path = root / name
@@ -14,7 +14,11 @@ def write_site(root, files):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         if path.read_bytes().startswith(b"#!"):
             path.chmod(0o755)
-    return load_site(root)
+    return root
+
+
+def write_site(root, files):
+    return load_site(write_files(root, files))
 
 
 def refusal(action, *arguments, **keywords):

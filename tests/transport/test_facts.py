@@ -5,6 +5,7 @@ from pushcm.transport import Endpoint
 from pushcm.transport.facts import FactRequest
 from tests.support.facts import gather
 from tests.support.pythons import PYTHONS
+from tests.support.site_files import write_files
 
 ANSWER = {"facts": {}, "external": {}, "overrides": {}, "warnings": []}
 PLUGIN = """
@@ -13,14 +14,6 @@ def gather(facts: dict[str, object]) -> dict[str, str | None]:
     facts["os"].clear()
     return {"Seen": facts["kernel"] + " é"}
 """
-
-
-def module(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content)
-        (folder / name).chmod(0o755 if content.startswith("#!") else 0o644)
-    return folder
 
 
 @pytest.mark.parametrize("python", PYTHONS)
@@ -36,9 +29,9 @@ def test_modules_add_facts_and_a_broken_one_costs_only_itself(python, tmp_path, 
         "lib/pushcm/facts/unsendable.py": "def gather(facts): return {'x': {1}}",
     }
     modules = {
-        "site": module(tmp_path / "site", site),
-        "stdlib": module(tmp_path / "stdlib", {"lib/facter/a.rb": "Facter.add(:root_home)"}),
-        "apt": module(tmp_path / "apt", {"manifests/init.pp": "class apt {}"}),
+        "site": write_files(tmp_path / "site", site),
+        "stdlib": write_files(tmp_path / "stdlib", {"lib/facter/a.rb": "Facter.add(:root_home)"}),
+        "apt": write_files(tmp_path / "apt", {"manifests/init.pp": "class apt {}"}),
     }
     facts, warnings = gather(Endpoint("localhost", python=python), modules)
     expected = {

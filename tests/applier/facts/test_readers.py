@@ -7,15 +7,13 @@ import pytest
 import yaml
 
 from pushcm.applier.facts import hardware, modules, network, reading, release, storage, system
+from tests.support.site_files import write_files
 
 RELEASES = yaml.safe_load(Path(__file__).with_name("releases.yaml").read_text())
 
 
 def lay_out(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content)
-    return str(folder)
+    return str(write_files(folder, files))
 
 
 @pytest.mark.parametrize("name", RELEASES)

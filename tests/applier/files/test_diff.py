@@ -1,11 +1,11 @@
 import random
-import shutil
 import subprocess
 
 import pytest
 
 from pushcm.applier.files.content import Content
 from pushcm.applier.files.diff import unified_diff
+from tests.support.needs import needs_git
 
 
 def test_a_missing_final_newline_is_shown():
@@ -24,7 +24,7 @@ def test_binary_and_huge_contents_are_summarised():
     assert unified_diff("/f", "", unread).startswith("Large content differs")
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@needs_git
 @pytest.mark.parametrize("seed", range(15))
 def test_a_diff_turns_the_old_text_into_the_new(seed, tmp_path):
     chance = random.Random(seed)

@@ -10,8 +10,8 @@ import pytest
 from pushcm.applier.files.content import Content
 from pushcm.applier.files.disk import DiskFiles
 from pushcm.applier.files.planned import PlannedFiles
+from tests.support.needs import needs_root
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 USER = 4321
 
 

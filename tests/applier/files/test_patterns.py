@@ -1,13 +1,13 @@
 import json
 import re
-import shutil
 import subprocess
 
 import pytest
 
 from pushcm.applier.files.patterns import name_matcher, ruby_regex
+from tests.support.needs import needs_ruby
 
-pytestmark = pytest.mark.skipif(not shutil.which("ruby"), reason="needs ruby")
+pytestmark = needs_ruby
 
 REGEXES = r"""
     ^a=1$ \Aa=1\z a=1\Z ^$ ^\s*$ ^*a ^[[:upper:][:digit:]]+ [^[:alpha:]]$ \h{2} [\h_]= ^\w+$

@@ -1,14 +1,13 @@
 """Applying users and groups needs a host, so that is in tests/states."""
 
-import os
-
 import pytest
 
 from pushcm.diagnostics import PushcmError
 from tests.support.applier import declare
+from tests.support.needs import needs_root
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@needs_root
 def test_a_plan_knows_the_accounts_and_the_home_that_it_would_make(applier):
     report = applier.plan("""
         file { "$dir/home/note": content => 'x', owner => 'planned', group => 'planned-team' }

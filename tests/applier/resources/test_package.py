@@ -1,5 +1,4 @@
 import random
-import shutil
 import subprocess
 import sys
 
@@ -15,6 +14,7 @@ from pushcm.applier.providers.packages.versions import (
 )
 from pushcm.applier.resource import Failure, Invalid
 from pushcm.applier.resources.package import Package
+from tests.support.needs import needs_program
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_versions_are_ordered(compare, ascending):
             assert compare(left, right) == (low > high) - (low < high), (left, right)
 
 
-@pytest.mark.skipif(not shutil.which("dpkg"), reason="needs dpkg")
+@needs_program("dpkg")
 def test_debian_versions_are_ordered_as_by_dpkg():
     chance = random.Random(1)
     for _ in range(100):

@@ -2,13 +2,12 @@
 
 import os
 
-import pytest
-
 from pushcm.applier.files.disk import DiskFiles
 from pushcm.applier.providers.crontab import Crontab
 from pushcm.applier.providers.tables import Table
 from pushcm.applier.resources.sshkey import Sshkey
 from tests.support.applier import declare
+from tests.support.needs import needs_root
 
 
 def known(number, target, **more):
@@ -74,7 +73,7 @@ def test_a_revoked_key_goes_however_often_it_is_listed(applier):
     assert keys.read_bytes() == b"no key here\nssh-rsa C kept\n"
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="needs root")
+@needs_root
 def test_a_key_is_not_written_where_its_user_could_not(applier):
     key = {"type": "rsa", "key": "A", "user": "daemon", "target": applier.folder / "keys"}
     report = applier.apply(declare("ssh_authorized_key", "k", **key))

@@ -3,11 +3,10 @@
 import shutil
 import subprocess
 
-import pytest
-
 from tests.support.applier import declare
+from tests.support.needs import needs_git
 
-pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+pytestmark = needs_git
 
 
 def commit(origin, name, text):

@@ -1,10 +1,9 @@
 """What Puppet cannot be the reference for. The rest is in the conformance cases `hiera-*`."""
 
-import shutil
-
 import pytest
 
 from tests.support.eyaml import eyaml_keys
+from tests.support.needs import needs_ruby
 from tests.support.site_files import catalog_of, place, refusal, value_of, write_site
 
 TWO_LEVELS = "{version: 5, hierarchy: [{name: h, paths: ['%{facts.role}.yaml', common.yaml]}]}"
@@ -120,7 +119,7 @@ def test_a_global_layer_of_version_3(tmp_path):
     ]
 
 
-@pytest.mark.skipif(not shutil.which("ruby"), reason="Ruby is not installed")
+@needs_ruby
 def test_a_ruby_backend_of_version_3(tmp_path):
     backend = """
 class Hiera; module Backend; class Echo_backend

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.ruby_sites import compiler_for, function_file, messages, needs_ruby, refusal
+from tests.support.needs import needs_ruby
+from tests.support.ruby_sites import compiler_for, function_file, messages, refusal
 
 pytestmark = needs_ruby
 

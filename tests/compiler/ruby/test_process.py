@@ -7,7 +7,8 @@ import select
 import pytest
 
 from pushcm.compiler.ruby import process
-from tests.support.ruby_sites import compiler_for, function_file, messages, needs_ruby, refusal
+from tests.support.needs import needs_ruby
+from tests.support.ruby_sites import compiler_for, function_file, messages, refusal
 
 pytestmark = needs_ruby
 

@@ -6,7 +6,8 @@ from pushcm.compiler.ruby import RubyCode
 from pushcm.compiler.world import World
 from pushcm.diagnostics import PushcmError
 from tests.conformance.case import DEBIAN_MODULES, has_debian_modules
-from tests.support.ruby_sites import compiler_for, messages, needs_ruby
+from tests.support.needs import needs_ruby
+from tests.support.ruby_sites import compiler_for, messages
 
 pytestmark = needs_ruby
 

@@ -4,7 +4,8 @@ import pytest
 
 from pushcm.compiler.functions.stdlib import SHORTCUTS
 from tests.conformance.case import DEBIAN_MODULES
-from tests.support.ruby_sites import compiler_for, messages, needs_ruby, refusal
+from tests.support.needs import needs_ruby
+from tests.support.ruby_sites import compiler_for, messages, refusal
 from tests.support.stdlib_shortcuts import agrees, file_of
 
 STDLIB = DEBIAN_MODULES / "stdlib"
