@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from pushcm.fleet.session import RunIdentity
+from pushcm.site.git_hooks import environment_outside_hook
 
 
 def identify_run(commit: str | None = None) -> RunIdentity:
@@ -44,6 +45,7 @@ async def _git(root: Path, *arguments: str) -> tuple[bool, str]:
         git = await asyncio.create_subprocess_exec(
             *("git", *arguments),
             cwd=root,
+            env=environment_outside_hook(),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,

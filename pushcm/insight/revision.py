@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 
 from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError, error
 from pushcm.site import Site, load_site
+from pushcm.site.git_hooks import environment_outside_hook
 
 GIT_SECONDS = 600
 #: Each of these would have git run a program, write in the repository or leave files out.
@@ -165,10 +166,7 @@ class Revision:
 
     def _git(self, folder: Path, *arguments: str, own_index: bool = False) -> str:
         settings = [word for setting in _SETTINGS for word in ("-c", f"core.{setting}")]
-        # A hook is given these for its own repository, relative to its own folder.
-        hooks_own = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-        variables = {name: value for name, value in os.environ.items() if name not in hooks_own}
-        variables["GIT_OPTIONAL_LOCKS"] = "0"
+        variables = environment_outside_hook() | {"GIT_OPTIONAL_LOCKS": "0"}
         if own_index:
             variables["GIT_INDEX_FILE"] = str(self._index)
         try:

@@ -10,12 +10,10 @@ import subprocess
 from pathlib import Path
 
 from pushcm.diagnostics import error
+from pushcm.site.git_hooks import environment_outside_hook
 from pushcm.site.puppetfile import GitSource
 
 TIMEOUT_SECONDS = 600
-
-# Inside a git hook these name the site's own repository.
-_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
 
 def fetch_revision(source: GitSource, folder: Path, root: Path) -> str:
@@ -38,7 +36,8 @@ def fetch_revision(source: GitSource, folder: Path, root: Path) -> str:
 
 
 def _git(folder: Path, *arguments: str, check: bool = True) -> str:
-    environment = {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
+    environment = environment_outside_hook()
+    environment.pop("GIT_OBJECT_DIRECTORY", None)  # A clone keeps its own objects.
     environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
     if not shutil.which("git"):
         raise error("module-install", "this module needs git, which is not installed")

@@ -1,0 +1,15 @@
+import asyncio
+
+from pushcm.fleet.identity import head_commit
+from tests.support.needs import needs_git
+from tests.support.repositories import commit
+from tests.support.site_files import write_files
+
+
+@needs_git
+def test_the_commit_is_the_sites_even_in_another_repositorys_hook(tmp_path, monkeypatch):
+    write_files(tmp_path, {"site/a": "", "other/b": ""})
+    own = commit(tmp_path / "site")
+    commit(tmp_path / "other")
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "other/.git"))
+    assert asyncio.run(head_commit(tmp_path / "site")) == own
