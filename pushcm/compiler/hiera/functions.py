@@ -12,7 +12,8 @@ from pushcm.language.types import Type, describe_mismatch
 from pushcm.language.values import Value
 
 _NAME = "Variant[String, Array[String]]"
-_MERGE = "Optional[Variant[String[1], Hash[String, Scalar]]]"
+_STRATEGY = "Variant[String[1], Hash[String, Scalar]]"
+_MERGE = f"Optional[{_STRATEGY}]"
 _OPTIONS = (
     f"Optional[value_type] => Optional[Type], Optional[merge] => {_MERGE}, "
     "Optional[default_value] => Any, Optional[override] => Optional[Hash[String, Any]], "
@@ -20,7 +21,8 @@ _OPTIONS = (
 )
 
 
-@function(_NAME, "Optional[Type]", _MERGE, block_arity=1)
+# As in Puppet, undef can hold a place only on the way to a default value.
+@function(_NAME, "Type", _STRATEGY, block_arity=1)
 def lookup(
     name: Value,
     value_type: Type | None = None,
