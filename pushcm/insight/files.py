@@ -19,12 +19,12 @@ from pushcm.compiler.hiera.datafiles import DataFile, read_json_data, read_yaml_
 from pushcm.compiler.hiera.places import SERVER_ENVIRONMENT
 from pushcm.compiler.templates.jinja import check_template
 from pushcm.diagnostics import Diagnostic, Location, PushcmError, did_you_mean
+from pushcm.site.documents import DATA_SUFFIXES
 from pushcm.site.environment import find_modules
 
 T = TypeVar("T")
 
 RUBY_SECONDS = 300
-_DATA_SUFFIXES = (".yaml", ".yml", ".eyaml", ".json")
 _JINJA_SUFFIXES = (".j2", ".jinja", ".jinja2")
 _INTERPOLATION = re.compile(r"%\{[^}]*\}")
 #: A qualified name at the start of a string, as in `lookup('ntp::extra')`.
@@ -117,7 +117,7 @@ class SiteFiles:
     def _data_files(self) -> Iterator[str]:
         site = self._site
         for folder in ("data", "hieradata"):
-            yield from _below(site.root / folder, _DATA_SUFFIXES)
+            yield from _below(site.root / folder, DATA_SUFFIXES)
         files = [
             site.settings.hiera_config,
             *(each / "hiera.yaml" for each in (site.root, *self._modules)),
@@ -162,7 +162,7 @@ def _data_of(config: Config, site_root: Path) -> Iterator[str]:
             is_shared = beside.is_relative_to(folder) or site_root.is_relative_to(folder)
             places = [_INTERPOLATION.sub("*", place) + level.extension for place in level.places]
             for pattern in places if is_shared else ["**/*"]:
-                yield from _below(folder, _DATA_SUFFIXES, pattern)
+                yield from _below(folder, DATA_SUFFIXES, pattern)
 
 
 def _erb_errors(paths: list[str]) -> list[Diagnostic]:

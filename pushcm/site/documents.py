@@ -19,6 +19,8 @@ from pushcm.catalog import Data
 from pushcm.diagnostics import Location, Note, PushcmError, error
 from pushcm.reading import read_bytes
 
+#: Of the files that may hold Hiera data.
+DATA_SUFFIXES = (".yaml", ".yml", ".eyaml", ".json")
 MAX_NESTING = 100
 #: Reading a number takes time in the square of its length.
 MAX_DIGITS = 1000

@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pushcm.site.documents import DATA_SUFFIXES
 from pushcm.site.folder import Site
 
-_SUFFIXES = (".pp", ".epp", ".erb", ".j2", ".rb", ".py", ".yaml", ".yml", ".eyaml", ".json")
+#: Of code and data. A template may have any name.
+_SUFFIXES = (".pp", ".epp", ".erb", ".j2", ".rb", ".py", *DATA_SUFFIXES)
 #: Parts of a module that no compile reads.
 _UNREAD = ("spec", "examples", "tasks", "plans", "lib/facter", "lib/puppet/provider")
 
@@ -29,10 +31,18 @@ def _files(site: Site) -> Iterator[str | Path]:
     yield from filter(None, [site.settings.hiera_config])
     modules = set(map(str, site.modules.values()))
     skipped = modules | {f"{module}/{part}" for module in modules for part in _UNREAD}
+    followed: set[str] = set()
+
+    def is_entered(path: str) -> bool:
+        if path in skipped or not os.path.islink(path):
+            return path not in skipped
+        is_new = (target := os.path.realpath(path)) not in followed  # Links may form a loop.
+        followed.add(target)
+        return is_new
+
     for top in [str(site.root), *modules]:
-        for folder, below, names in os.walk(top):
-            below[:] = [
-                name for name in below if name[0] != "." and f"{folder}/{name}" not in skipped
-            ]
-            paths = (f"{folder}/{name}" for name in names if name.endswith(_SUFFIXES))
+        for folder, below, names in os.walk(top, followlinks=True):
+            below[:] = [name for name in below if name[0] != "." and is_entered(f"{folder}/{name}")]
+            holds_templates = f"{folder}/".startswith(f"{top}/templates/")
+            paths = (f"{folder}/{n}" for n in names if holds_templates or n.endswith(_SUFFIXES))
             yield from filter(os.path.isfile, paths)

@@ -9,6 +9,8 @@ from contextlib import suppress
 import regex
 import yaml
 
+from pushcm.site.documents import DATA_SUFFIXES
+
 _SECRET = re.compile(
     rb"""
     -----BEGIN[A-Z\ ]*PRIVATE\ KEY
@@ -17,7 +19,6 @@ _SECRET = re.compile(
     re.VERBOSE,
 )
 _COMMENT_LINE = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
-_DATA_FILES = (".yaml", ".yml", ".eyaml", ".json")
 
 
 def spells_out_secret(content: bytes, name: str = ".pp") -> bool:
@@ -32,7 +33,7 @@ def files_with_secrets(contents: Mapping[str, bytes | None]) -> set[str]:
     """Also the data files with a plain value for a key that `lookup_options` makes Sensitive."""
     files = {name: content for name, content in contents.items() if content}
     found = {name for name, content in files.items() if spells_out_secret(content, name)}
-    data = {name: content for name, content in files.items() if name.endswith(_DATA_FILES)}
+    data = {name: content for name, content in files.items() if name.endswith(DATA_SUFFIXES)}
     if keys := [key for content in data.values() for key in _sensitive_keys(content)]:
         found |= {name for name, content in data.items() if _may_set(content, keys)}
     return found
