@@ -14,13 +14,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from pushcm.compiler.facts import TopVariables
 from pushcm.diagnostics import Diagnostic, Location, PushcmError, did_you_mean, error
 from pushcm.language.values import Value
+from pushcm.site import RESERVED_VARIABLES
 
 if TYPE_CHECKING:
     from pushcm.compiler.compilation import Compilation
     from pushcm.compiler.definitions import Definition
     from pushcm.compiler.resource import Declared
-
-RESERVED_VARIABLES = frozenset({"facts", "trusted", "server_facts"})
 
 
 class Default(NamedTuple):

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from pushcm.compiler.resource import Declared
 from pushcm.compiler.resource_kinds import CLASS
-from pushcm.compiler.scope import RESERVED_VARIABLES, Container
+from pushcm.compiler.scope import Container
 from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError, error
 from pushcm.language.values import Value, hash_key
+from pushcm.site import RESERVED_VARIABLES
 
 if TYPE_CHECKING:
     from pushcm.compiler.compilation import Compilation

@@ -13,7 +13,7 @@ from pushcm.payload.deferred import DeferredCalls, holds_call, unwrapped
 from pushcm.payload.graph import RELATIONSHIPS
 from pushcm.payload.registry import TypeRegistry
 from pushcm.payload.sources import Sources
-from pushcm.secrecy import Redactor
+from pushcm.secrecy import REDACTED, Redactor
 
 METAPARAMETERS = frozenset(
     {*RELATIONSHIPS, "alias", "audit", "loglevel", "noop", "schedule", "stage", "tag"}
@@ -118,7 +118,7 @@ class Declarer:
         if attribute in self._redactor.secret_parameters(source):
             # The message may quote the value in a form that a search would miss.
             for value in flatten(unwrapped(source.parameters[attribute])):
-                message = message.replace(repr(value), "[redacted]")
+                message = message.replace(repr(value), REDACTED)
         definition = self._types.find(source.type.lower())
         known = {*definition.attributes, *definition.refused} if definition else set()
         hint = did_you_mean(attribute, known) if attribute not in known | METAPARAMETERS else None

@@ -9,6 +9,9 @@ from typing import Literal, NamedTuple, TypeAlias
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, Location
 
+#: Puppet sets these itself, so no fact, inventory or manifest may.
+RESERVED_VARIABLES = frozenset({"facts", "trusted", "server_facts"})
+
 #: Names one thing that can be set for a host: `("connection", "port")`, `("class", "ntp")`,
 #: `("parameter", "ntp", "servers")`, `("variable", "role")` or `("extension", "pp_role")`.
 Key: TypeAlias = tuple[str, ...]

@@ -13,7 +13,7 @@ from pushcm.reading import names_in
 from pushcm.site.bolt import is_bolt_inventory, read_bolt_inventory
 from pushcm.site.connection import CONNECTION_READERS
 from pushcm.site.entries import Entry, read_entry
-from pushcm.site.host import Assigned, Key, Level, Origin
+from pushcm.site.host import RESERVED_VARIABLES, Assigned, Key, Level, Origin
 from pushcm.site.inventory import Enc, Inventory
 from pushcm.site.levels import Draft, extend_level, read_classes
 from pushcm.site.names import expand_ranges
@@ -21,7 +21,6 @@ from pushcm.site.names import expand_ranges
 INVENTORY_FILES = ("inventory.yaml", "inventory.yml", "inventory/*.yaml", "inventory/*.yml")
 
 _LEVEL_KEYS = (*CONNECTION_READERS, "classes", "vars", "trusted_extensions")
-_RESERVED_VARIABLES = ("facts", "trusted", "server_facts")
 
 
 def read_inventory(root: Path) -> Inventory:
@@ -99,7 +98,7 @@ def _level(entries: dict[str, Entry], origin: Origin) -> Level:
 
 
 def _variable(name: str, entry: Entry) -> str:
-    if name in _RESERVED_VARIABLES:
+    if name in RESERVED_VARIABLES:
         raise entry.invalid(f"${name} is reserved, and cannot be set as a variable")
     if not re.fullmatch(r"[a-z_][a-zA-Z0-9_]*", name):
         hint = "start with a lower-case letter, and use letters, digits and '_'"

@@ -16,6 +16,7 @@ from pushcm.applier.facts.external import DATA_SUFFIXES
 from pushcm.applier.wire import MAX_FROM_HOST
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, PushcmError, error
+from pushcm.site import RESERVED_VARIABLES
 from pushcm.site.documents import Dialect, parse_json, parse_yaml, read_text
 
 #: Modules choose between old and new ways by these. They are the versions that pushcm follows.
@@ -29,8 +30,6 @@ AGENT_FACTS: dict[str, Data] = {
     "augeas": {"version": "1.14.0"},
     "clientnoop": False,
 }
-#: These are the controller's to say.
-RESERVED_NAMES = ("trusted", "facts", "server_facts")
 MAX_WARNINGS = 50
 
 
@@ -90,7 +89,7 @@ class FactRequest:
         facts |= _lower_names(overrides) | {"clientcert": certname}
         warnings = [Diagnostic("fact-failed", text[:1000]) for text in problems[:MAX_WARNINGS]]
         warnings += _agent_warnings(answer)
-        names = sorted(name for name in facts if name not in RESERVED_NAMES)
+        names = sorted(name for name in facts if name not in RESERVED_VARIABLES)
         return {name: facts[name] and _without_null(facts[name]) for name in names}, warnings
 
 

@@ -7,11 +7,12 @@ from typing import TypeAlias
 
 from pushcm.compiler.evaluator.building import Evaluate, build, builds
 from pushcm.compiler.facts import FACTS_VARIABLE
-from pushcm.compiler.scope import RESERVED_VARIABLES, Scope
+from pushcm.compiler.scope import Scope
 from pushcm.diagnostics import PushcmError, error
 from pushcm.language import tree
 from pushcm.language.types import ClassType
 from pushcm.language.values import Value
+from pushcm.site import RESERVED_VARIABLES
 
 _Assign: TypeAlias = Callable[[Scope, Value], None]
 

@@ -14,8 +14,8 @@ from pushcm.compiler.hiera.search import Search
 from pushcm.compiler.hiera.sources import FileSource, FunctionSource, Source, Version3Source
 from pushcm.diagnostics import Location, error
 from pushcm.language.values import Value, entries
+from pushcm.site import RESERVED_VARIABLES
 
-_FIXED_VARIABLES = ("facts", "trusted", "server_facts")
 _BRACES = re.compile(r"\{([^{}]*)\}")
 # A Puppet server keeps each environment in such a folder. Here, that folder is the site.
 SERVER_ENVIRONMENT = re.compile(r"/.*/environments/%\{(?:::|server_facts\.)?environment\}/?")
@@ -42,7 +42,7 @@ class HierarchyVariables:
             self.context.check_fact(name.removeprefix("::"))
             self.changeable[name] = None
             return None
-        if name not in _FIXED_VARIABLES and not name.startswith("::"):
+        if name not in RESERVED_VARIABLES and not name.startswith("::"):
             self.changeable[name] = value
         return value
 
