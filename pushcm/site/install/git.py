@@ -35,6 +35,11 @@ def fetch_revision(source: GitSource, folder: Path, root: Path) -> str:
     raise error("module-install", f"the repository has no branch, tag or commit '{wanted}'")
 
 
+def without_logins(text: str) -> str:
+    """The user in a URL may come with a password, or be a token."""
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
 def _git(folder: Path, *arguments: str, check: bool = True) -> str:
     environment = environment_outside_hook()
     environment.pop("GIT_OBJECT_DIRECTORY", None)  # A clone keeps its own objects.
@@ -58,6 +63,5 @@ def _git(folder: Path, *arguments: str, check: bool = True) -> str:
             os.killpg(process.pid, signal.SIGKILL)
             raise error("module-install", f"git took over {TIMEOUT_SECONDS} seconds") from None
     if process.returncode and check:
-        complaint = re.sub(r"://[^/\s]*@", "://", complaint.strip())
-        raise error("module-install", f"git failed: {complaint}")
+        raise error("module-install", f"git failed: {without_logins(complaint.strip())}")
     return "" if process.returncode else output.strip()

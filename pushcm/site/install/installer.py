@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -14,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from pushcm.diagnostics import Diagnostic, PushcmError, error
 from pushcm.site.install.forge import fetch_release
-from pushcm.site.install.git import fetch_revision
+from pushcm.site.install.git import fetch_revision, without_logins
 from pushcm.site.puppetfile import ForgeSource, GitSource, WantedModule
 
 CONCURRENCY = 8
@@ -105,7 +104,7 @@ def _put_in_place(staged: Path, fetched: _Receipt, folder: Path, old: _Receipt |
 def _label(source: ForgeSource | GitSource) -> str:
     if isinstance(source, ForgeSource):
         return source.slug
-    return f"{re.sub(r'://[^/]*@', '://', source.url)} {source.revision or 'HEAD'}"
+    return f"{without_logins(source.url)} {source.revision or 'HEAD'}"
 
 
 def _is_settled(source: ForgeSource | GitSource, installed: str) -> bool:
