@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 
 from pushcm.catalog import Data
@@ -10,7 +9,7 @@ from pushcm.diagnostics import Location, Note
 from pushcm.insight.explain import Account, Link, Neighbour, Setting
 from pushcm.report.json import place_document
 from pushcm.report.terminal import Line, Styled
-from pushcm.report.wording import brief
+from pushcm.report.wording import brief, literal
 
 VALUE_WIDTH = 48
 NOTES_SHOWN = 4
@@ -79,7 +78,7 @@ def _neighbours(heading: str, neighbours: list[Neighbour], refresh: str) -> Iter
 
 
 def _shortened(value: Data) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+    text = literal(value)
     return text if len(text) <= VALUE_WIDTH else f"{text[: VALUE_WIDTH - 3]}..."
 
 

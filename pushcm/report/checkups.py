@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -12,7 +13,7 @@ from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, Location, printable
 from pushcm.insight.check import Checkup, Level
 from pushcm.report.groups import group_equal, group_problems
-from pushcm.report.json import place_document
+from pushcm.report.json import place_document, warning_document
 from pushcm.report.terminal import Line, Styled, indented
 from pushcm.report.wording import counted, host_list
 from pushcm.version import VERSION
@@ -33,8 +34,12 @@ class _Item(NamedTuple):
 
 
 def _items(checkup: Checkup) -> Iterator[_Item]:
-    of_hosts = {each.problem[:3] for each in checkup.findings if each.host}
-    findings = [each for each in checkup.findings if each.host or each.problem[:3] not in of_hosts]
+    # What a host's compile met need not be told again for the file.
+    gist = attrgetter("code", "message", "location")
+    of_hosts = {gist(each.problem) for each in checkup.findings if each.host}
+    findings = [
+        each for each in checkup.findings if each.host or gist(each.problem) not in of_hosts
+    ]
     for level in _STYLES:
         found = [(each.host or "", each.problem) for each in findings if each.level == level]
         if level == "unsupported":  # One feature, wherever each host first meets it.
@@ -76,8 +81,7 @@ def checkup_document(checkup: Checkup) -> Data:
     }
     for level, problem, name in checkup.findings:
         if name and level in ("warning", "note"):
-            warning = {"code": problem.code, "message": problem.one_line()}
-            hosts[name].setdefault("warnings", []).append(warning)
+            hosts[name].setdefault("warnings", []).append(warning_document(problem))
         elif name:
             hosts[name]["error"] = "\n".join(
                 filter(None, [hosts[name].get("error"), problem.render()])

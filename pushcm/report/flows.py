@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
@@ -10,7 +9,7 @@ from typing import Any, TextIO
 from pushcm.catalog import Data
 from pushcm.fleet.flows import Flow
 from pushcm.fleet.member import Member
-from pushcm.report.json import failure_document, write_hosts
+from pushcm.report.json import encode, failure_document, write_hosts
 from pushcm.report.terminal import Line, Styled
 from pushcm.report.wording import counted, host_list
 
@@ -52,4 +51,4 @@ def write_flows(
     for member in members:
         if member.error and member.name in hosts:
             hosts[member.name] |= failure_document(member.error)
-    write_hosts(((name, json.dumps(host)) for name, host in hosts.items()), stream)
+    write_hosts(((name, encode(host)) for name, host in hosts.items()), stream)

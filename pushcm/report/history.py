@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -13,6 +12,7 @@ from pushcm.fleet.history import PastHosts
 from pushcm.fleet.results import HostResult
 from pushcm.fleet.store import RunRow
 from pushcm.report.groups import group_equal
+from pushcm.report.json import encode
 from pushcm.report.terminal import Line, Styled
 from pushcm.report.text import STATUS_STYLES
 from pushcm.report.wording import brief, host_list
@@ -43,7 +43,7 @@ def run_heading(run: RunRow) -> Line:
 
 
 def write_history(runs: Iterable[PastHosts], stream: TextIO) -> None:
-    print(json.dumps({"runs": [_run_document(*run) for run in runs]}), file=stream)
+    print(encode({"runs": [_run_document(*run) for run in runs]}), file=stream)
 
 
 def _run_document(run: RunRow, hosts: list[HostResult]) -> Data:

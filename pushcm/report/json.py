@@ -111,6 +111,10 @@ def failure_document(problem: Diagnostic) -> Data:
     return {"error": problem.render()}
 
 
+def warning_document(problem: Diagnostic) -> Data:
+    return {"code": problem.code, "message": problem.one_line()}
+
+
 def problems_document(host: HostResult) -> Data:
     return (failure_document(host.error) if host.error else {}) | _warnings(host.warnings)
 
@@ -143,5 +147,4 @@ def _resource_result(resource: ResourceResult) -> Data:
 
 
 def _warnings(warnings: list[Diagnostic]) -> dict[str, Data]:
-    listed = [{"code": warning.code, "message": warning.one_line()} for warning in warnings]
-    return {"warnings": listed} if listed else {}
+    return {"warnings": list(map(warning_document, warnings))} if warnings else {}

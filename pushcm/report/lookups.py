@@ -13,7 +13,7 @@ from pushcm.report.groups import group_equal
 from pushcm.report.json import place_document
 from pushcm.report.terminal import Line, Styled
 from pushcm.report.trees import outline
-from pushcm.report.wording import brief, host_list
+from pushcm.report.wording import brief, host_list, literal
 
 
 def lookup_lines(findings: dict[str, Finding], *, explain: bool) -> Iterator[Line]:
@@ -54,7 +54,7 @@ def _sources(finding: Finding, explain: bool) -> Iterator[Line]:
     for step, level, place in zip(lookup.steps, levels, places, strict=True):
         row = f"  {level:{max(map(len, levels))}}  {place:{max(map(len, places))}}  "
         if step.outcome == "found":
-            yield [row, Styled(json.dumps(step.value, ensure_ascii=False), "green")]
+            yield [row, Styled(literal(step.value), "green")]
         else:
             yield [Styled(row + step.outcome, "dim")]
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator
 
 from pushcm.catalog import Data
 from pushcm.fleet.member import Member
 from pushcm.report.terminal import Line, Styled
+from pushcm.report.wording import literal
 
 #: A longer list gets a line for each item.
 INLINE_WIDTH = 80
@@ -21,18 +21,13 @@ def host_trees(members: Iterable[Member[dict[str, Data]]]) -> Iterator[Line]:
 
 
 def outline(mapping: dict[str, Data], depth: int) -> Iterator[Line]:
-    """Values are written as JSON, so that `"80"` and `80` can be told apart."""
     for key, value in mapping.items():
-        label: Line = [" " * depth, Styled(f"{_literal(str(key))[1:-1]}:", "cyan")]
+        label: Line = [" " * depth, Styled(f"{literal(str(key))[1:-1]}:", "cyan")]
         if isinstance(value, dict) and value:
             yield label
             yield from outline(value, depth + 2)
-        elif isinstance(value, list) and len(_literal(value)) > INLINE_WIDTH:
+        elif isinstance(value, list) and len(literal(value)) > INLINE_WIDTH:
             yield label
-            yield from ([" " * depth, f"  - {_literal(item)}"] for item in value)
+            yield from ([" " * depth, f"  - {literal(item)}"] for item in value)
         else:
-            yield [*label, f" {_literal(value)}"]
-
-
-def _literal(value: Data) -> str:
-    return json.dumps(value, ensure_ascii=False)
+            yield [*label, f" {literal(value)}"]

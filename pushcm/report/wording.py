@@ -37,7 +37,12 @@ def brief(value: Data) -> str:
     """A value on one line."""
     if isinstance(value, str) and value and "\n" not in value:
         return value
-    return "(none)" if value is None else json.dumps(value, ensure_ascii=False)
+    return "(none)" if value is None else literal(value)
+
+
+def literal(value: Data) -> str:
+    """As JSON, so that `"80"` and `80` can be told apart."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def diff_body(diff: str) -> list[str]:
