@@ -1,6 +1,5 @@
 """`plan` and `apply`."""
 
-import os
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -169,6 +168,7 @@ def _apply_saved(
 ) -> None:
     from pushcm.cli.running import run_on_fleet
     from pushcm.fleet.saved_plan import SavedPlan
+    from pushcm.site.folder import is_site
 
     _refuse_other_catalogs(site, options)
     with SavedPlan(path) as saved:
@@ -177,7 +177,7 @@ def _apply_saved(
             push = await saved.push(fleet, targets)
             return _report(fleet, await push.apply(), reporting, dry_run=False)
 
-        if site.site is None and os.path.isdir(saved.site_root):
+        if site.site is None and is_site(saved.site_root):
             site = replace(site, site=saved.site_root)
         options = replace(options, ssh_config=options.ssh_config or saved.ssh_config)
         run_on_fleet(site.load(), options, work)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from glob import iglob
 from pathlib import Path
 from typing import Any
 
+from pushcm import user_cache
 from pushcm.diagnostics import Location, error
 from pushcm.site.environment import EnvironmentConf, find_manifests, find_modules
 from pushcm.site.inventory import Inventory
@@ -31,15 +33,19 @@ class Site:
     modules: dict[str, Path]
     #: The main manifest's files, in Puppet's order.
     manifests: tuple[Path, ...]
+    #: No site was named or found, so `root` is merely the current folder.
+    ad_hoc: bool = False
 
     @cached_property
     def inventory(self) -> Inventory:
         """Read on first use."""
         return read_inventory(self.root)
 
-    @property
+    @cached_property
     def state_folder(self) -> Path:
         """What the controller remembers. It may not exist yet: see `make_state_folder`."""
+        if self.ad_hoc and (cache := user_cache.private_folder()):
+            return cache / f"folder-{hashlib.sha256(bytes(self.root)).hexdigest()[:16]}"
         return self.root / ".pushcm"
 
     def make_state_folder(self) -> Path:
@@ -83,7 +89,8 @@ def load_site(
         modulepath = [name for name in modulepath.split(":") if name]
     folders = conf.modulepath() if modulepath is None else tuple(map(_absolute, modulepath))
     main = conf.manifest() if manifest is None else _absolute(manifest)
-    return Site(root, settings, folders, find_modules(folders), find_manifests(main))
+    ad_hoc = folder is None and not is_site(root)
+    return Site(root, settings, folders, find_modules(folders), find_manifests(main), ad_hoc)
 
 
 def _absolute(path: str | Path) -> Path:
@@ -94,10 +101,10 @@ def _absolute(path: str | Path) -> Path:
 
 
 def _nearest_site(start: Path) -> Path:
-    return next((folder for folder in (start, *start.parents) if _is_site(folder)), start)
+    return next((folder for folder in (start, *start.parents) if is_site(folder)), start)
 
 
-def _is_site(folder: Path) -> bool:
+def is_site(folder: Path) -> bool:
     if _holds(folder, _SIGNS_OF_A_SITE):
         return True
     if not _holds(folder, _SIGNS_OF_A_SITE_OR_MODULE):
