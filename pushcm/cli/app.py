@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
 from typing import Annotated, Any, TextIO
 
 import typer
@@ -26,7 +27,7 @@ from pushcm.cli import (
     rollback,
 )
 from pushcm.cli.options import with_groups_expanded
-from pushcm.diagnostics import PushcmError, as_error, printable
+from pushcm.diagnostics import PushcmError, as_error, error
 from pushcm.version import VERSION
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -60,15 +61,21 @@ def main() -> None:
         status = build_app(words[0])(words, "pushcm", standalone_mode=False)
     except typer.TyperException as misuse:
         # typer would exit with 2, which under --detailed-exitcodes means that changes were made.
-        print(f"error: {printable(misuse.format_message())}\n  hint: try --help", file=sys.stderr)
+        failure = error("invalid-option", misuse.format_message(), hint="try --help")
+        _report(failure, as_json=_asks_for_json(words))
         status = 1
     except typer.Abort:
         status = 1
-    except OSError as failure:  # in printing the help
-        _report(as_error(failure), as_json=False)
+    except OSError as unprintable:  # in printing the help
+        _report(as_error(unprintable), as_json=False)
         status = 1
     _drop_unwritable_output()
     sys.exit(status)
+
+
+def _asks_for_json(words: list[str]) -> bool:
+    """For a command line that could not be parsed."""
+    return "--format=json" in words or ("--format", "json") in pairwise(words)
 
 
 def _usable(stream: TextIO | None) -> TextIO:

@@ -18,6 +18,7 @@ from tests.support.site_files import write_site
 @pytest.fixture(autouse=True)
 def _in_scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("PUSHCM_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.chdir(tmp_path)
 
 
@@ -50,6 +51,20 @@ def test_an_unknown_target_still_gives_one_json_document():
 
 def test_a_misspelt_option_is_not_taken_for_changes():
     assert "--yse" in run_pushcm("apply", "x", "--detailed-exitcodes", "--yse", status=1).stderr
+
+
+def test_a_misused_option_still_gives_one_json_document():
+    done = run_pushcm("plan", "x", "--ssh-config", "missing", "--format", "json", status=1)
+    assert "missing" in json.loads(done.stdout)["error"]
+
+
+def test_a_run_outside_a_site_leaves_nothing_in_the_folder(tmp_path, monkeypatch):
+    (folder := tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(folder)
+    run_pushcm("plan", "localhost", "--execute", "notify { 'a': }", "--out", tmp_path / "plan")
+    run_pushcm("apply", "--plan", tmp_path / "plan")
+    assert "Notify[a]" in run_pushcm("history").stdout
+    assert list(folder.iterdir()) == []
 
 
 def test_detailed_exit_codes(tmp_path):
