@@ -144,9 +144,17 @@ def run_options(site: SiteOptions, *groups: Any, ad_hoc: bool = False) -> Option
 
 
 def _ask_secret(prompt: str) -> str:
+    import atexit
+    import termios
     from getpass import getpass
 
-    return getpass(prompt)
+    # This runs in a thread that Ctrl-C abandons, so getpass would never turn the echo back on.
+    modes = termios.tcgetattr(sys.stdin)
+    restore = atexit.register(lambda: termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, modes))
+    try:
+        return getpass(prompt)
+    finally:
+        atexit.unregister(restore)
 
 
 def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,6 +4,7 @@ import os
 import pty
 import select
 import subprocess
+import termios
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.support.commands import PUSHCM
 QUESTION = b"Apply this to 2 hosts? [y/N]"
 
 
-def at_a_terminal(site, *arguments, answer=b""):
+def at_a_terminal(site, *arguments, answer=b"", question=QUESTION):
     """Gives the exit status, and what was on the screen before the answer and after it."""
     screen, terminal = pty.openpty()
     command = ["setsid", "--ctty", "--wait", *PUSHCM, *arguments, *map(str, site.connection)]
@@ -22,15 +23,15 @@ def at_a_terminal(site, *arguments, answer=b""):
     try:
         while select.select([screen], [], [], 120)[0]:
             shown += os.read(screen, 1 << 16)
-            if answer and QUESTION in shown:
+            if answer and question in shown:
                 assert site.read("/srv/t/x") == [None] * 4
                 os.write(screen, answer)
                 answer = b""
     except OSError:  # how a terminal says that its other end has closed
-        pass
+        assert termios.tcgetattr(screen)[3] & termios.ECHO
     finally:
         os.close(screen)
-    before, asked, after = shown.partition(QUESTION)
+    before, asked, after = shown.partition(question)
     return process.wait(30), (before + asked).decode(), after.decode()
 
 
@@ -53,6 +54,11 @@ def test_it_shows_the_plan_and_asks(site, answer, status, content):
 def test_it_does_not_ask(site, arguments):
     status, shown, _ = at_a_terminal(site, "apply", *arguments)
     assert (status, "[y/N]" in shown, site.read("/srv/t/x")[0]) == (0, False, "new")
+
+
+def test_ctrl_c_at_the_password_leaves_the_terminal_usable(site):
+    arguments = ["apply", "host1", "--user", "typist", "--sudo"]
+    assert at_a_terminal(site, *arguments, answer=b"\x03", question=b"typist:")[0] == 130
 
 
 def test_a_refused_key_brings_no_question_for_a_password(site):
