@@ -111,7 +111,7 @@ def run(
         raise Failure(f"could not run '{argv[0]}': {reason}") from None
     completed = _Child(process, input, limit).finish(timeout or None)
     if completed is None:
-        raise TimedOut(f"'{argv[0]}' did not finish within {timeout:g} seconds, and was killed")
+        raise TimedOut(f"'{argv[0]}' timed out, and was killed at its timeout of {timeout:g} s")
     if check and not completed.ok:
         raise Failure(f"'{' '.join(argv)}' {completed.ending}\n{completed.quoted()}".rstrip())
     if check and completed.truncated:
