@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +20,7 @@ from pushcm.compiler.hiera.datafiles import DataFile, read_json_data, read_yaml_
 from pushcm.compiler.hiera.places import SERVER_ENVIRONMENT
 from pushcm.compiler.templates.jinja import check_template
 from pushcm.diagnostics import Diagnostic, Location, PushcmError, did_you_mean
+from pushcm.reading import read_bytes
 from pushcm.site.documents import DATA_SUFFIXES
 from pushcm.site.environment import find_modules
 
@@ -131,8 +133,8 @@ class SiteFiles:
     ) -> T | None:
         self.parsed.add(path)
         parsed = self._attempt(partial(read, path))
-        if os.access(path, os.R_OK):
-            self._mentioned.update(mentions.findall(Path(path).read_bytes()))
+        with suppress(PushcmError):  # `read` has said why it cannot be read.
+            self._mentioned.update(mentions.findall(read_bytes(path)))
         return parsed
 
     def _attempt(self, work: Callable[[], T]) -> T | None:

@@ -36,10 +36,8 @@ class _Item(NamedTuple):
 def _items(checkup: Checkup) -> Iterator[_Item]:
     # What a host's compile met need not be told again for the file.
     gist = attrgetter("code", "message", "location")
-    of_hosts = {gist(each.problem) for each in checkup.findings if each.host}
-    findings = [
-        each for each in checkup.findings if each.host or gist(each.problem) not in of_hosts
-    ]
+    met = {gist(each.problem) for each in checkup.findings if each.host}
+    findings = [each for each in checkup.findings if each.host or gist(each.problem) not in met]
     for level in _STYLES:
         found = [(each.host or "", each.problem) for each in findings if each.level == level]
         if level == "unsupported":  # One feature, wherever each host first meets it.

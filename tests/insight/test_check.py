@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import shutil
 from pathlib import Path
@@ -113,6 +114,12 @@ def test_a_broken_file_that_hosts_use_is_told_once(tmp_path):
     write_site(tmp_path, {"inventory.yaml": "hosts: [a, b]", "manifests/site.pp": "]"})
     (finding,) = ask_json(tmp_path, "check", status=1)["findings"]
     assert finding["hosts"] == ["a", "b"]
+
+
+def test_a_manifest_that_is_a_pipe_is_not_waited_for(tmp_path):
+    write_site(tmp_path, {"manifests/site.pp": ""})
+    os.mkfifo(tmp_path / "manifests/pipe.pp")
+    assert "it is a pipe" in run_pushcm("check", "--site", tmp_path, status=1).stdout
 
 
 def test_hiera_keys_that_name_no_parameter(tmp_path):
