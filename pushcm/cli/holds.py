@@ -11,7 +11,7 @@ from pushcm.cli.options import (
     SiteOptions,
     Targets,
     option,
-    run_options,
+    site_and_options,
 )
 from pushcm.diagnostics import error
 
@@ -82,5 +82,4 @@ def _run(
         print_results(results, PageFormat(format), dry_run=False, subject=subject)
         return exit_status(results, detailed=False)
 
-    loaded = site.load()
-    run_on_fleet(loaded, run_options(site, connecting, ad_hoc=not loaded.inventory.hosts), work)
+    run_on_fleet(*site_and_options(site, connecting), work)

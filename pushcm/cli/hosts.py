@@ -10,6 +10,7 @@ from pushcm.cli.options import (
     SiteOptions,
     Targets,
     run_options,
+    site_and_options,
 )
 
 if TYPE_CHECKING:
@@ -47,9 +48,7 @@ def facts(
     async def work(fleet: "Fleet") -> int:
         return _print(fleet, await fleet.facts(fleet.select(targets)), format)
 
-    loaded = site.load()
-    # With no inventory there is no name that a target could be a misspelling of.
-    run_on_fleet(loaded, run_options(site, connecting, ad_hoc=not loaded.inventory.hosts), work)
+    run_on_fleet(*site_and_options(site, connecting), work)
 
 
 def _print(fleet: "Fleet", members: "list[Member[dict[str, object]]]", format: Format) -> int:

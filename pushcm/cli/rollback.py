@@ -2,7 +2,13 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from pushcm.cli.options import ConnectOptions, SiteOptions, Targets, option, run_options
+from pushcm.cli.options import (
+    ConnectOptions,
+    SiteOptions,
+    Targets,
+    option,
+    site_and_options,
+)
 from pushcm.cli.push import ReportOptions
 
 if TYPE_CHECKING:
@@ -40,5 +46,4 @@ def rollback(
         print_results(results, reporting.format, dry_run=dry_run, subject=subject)
         return exit_status(results, detailed=reporting.detailed_exitcodes)
 
-    loaded = site.load()
-    run_on_fleet(loaded, run_options(site, connecting, ad_hoc=not loaded.inventory.hosts), work)
+    run_on_fleet(*site_and_options(site, connecting), work)
