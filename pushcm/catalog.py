@@ -18,6 +18,11 @@ Data: TypeAlias = Any
 #: "native" resources are applied. The others only contain resources.
 Kind: TypeAlias = Literal["native", "defined", "class", "node", "stage"]
 
+RELATIONSHIPS = ("before", "notify", "require", "subscribe")
+#: The metaparameters that a container hands down.
+INHERITED_METAPARAMETERS = ("alias", "audit", "loglevel", "noop", "schedule", "stage", "tag")
+METAPARAMETERS = frozenset(RELATIONSHIPS + INHERITED_METAPARAMETERS)
+
 
 @dataclass(slots=True)
 class Resource:

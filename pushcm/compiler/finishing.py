@@ -5,15 +5,10 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from typing import TYPE_CHECKING, TypeAlias
 
-from pushcm.catalog import Catalog, Data, Edge, Resource
+from pushcm.catalog import INHERITED_METAPARAMETERS, RELATIONSHIPS, Catalog, Data, Edge, Resource
 from pushcm.compiler.failures import placed, reached_from
 from pushcm.compiler.instances import check_unevaluated
-from pushcm.compiler.resource import (
-    INHERITED_METAPARAMETERS,
-    RELATIONSHIPS,
-    Declared,
-    SetBy,
-)
+from pushcm.compiler.resource import Declared, SetBy
 from pushcm.diagnostics import Diagnostic, PushcmError, did_you_mean, error
 from pushcm.language.types import ClassType, ResourceType
 from pushcm.language.values import OctalInteger, Sensitive, Value, flatten

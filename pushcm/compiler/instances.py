@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pushcm.catalog import METAPARAMETERS
 from pushcm.compiler import hiera
 from pushcm.compiler.context import Context
 from pushcm.compiler.failures import Jump, reached_from
-from pushcm.compiler.resource import METAPARAMETERS, Declared, SetBy, as_passed
+from pushcm.compiler.resource import Declared, SetBy, as_passed
 from pushcm.compiler.scope import Container, Scope
 from pushcm.diagnostics import PushcmError
 from pushcm.language.values import Value

@@ -5,9 +5,9 @@ from __future__ import annotations
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from pushcm.catalog import Edge
+from pushcm.catalog import RELATIONSHIPS, Edge
 from pushcm.compiler.collectors import Collector
-from pushcm.compiler.resource import RELATIONSHIPS, Declared, Key, key_of
+from pushcm.compiler.resource import Declared, Key, key_of
 from pushcm.diagnostics import Location, error
 from pushcm.language.conversion import to_string
 from pushcm.language.types import ResourceType

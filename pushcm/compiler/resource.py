@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from pushcm.compiler.resource_kinds import ResourceKind
     from pushcm.compiler.scope import Container
 
-RELATIONSHIPS = ("before", "notify", "require", "subscribe")
-#: The metaparameters that a container hands down.
-INHERITED_METAPARAMETERS = ("alias", "audit", "loglevel", "noop", "schedule", "stage", "tag")
-METAPARAMETERS = frozenset(RELATIONSHIPS + INHERITED_METAPARAMETERS)
-
 #: An ordered set.
 Tags: TypeAlias = dict[str, None]
 #: A capitalised type and a title. A class's title is capitalised too.

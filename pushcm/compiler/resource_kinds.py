@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from pushcm.applier import resources as native
 from pushcm.applier.resource import Invalid, Resource
-from pushcm.catalog import Kind
-from pushcm.compiler.resource import METAPARAMETERS, Tags, tags_from
+from pushcm.catalog import METAPARAMETERS, Kind
+from pushcm.compiler.resource import Tags, tags_from
 from pushcm.diagnostics import Location, error
 from pushcm.language.types import capitalize_name
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import base64
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from pushcm.applier import resource as applier
 from pushcm.applier.resources.concat_file import ConcatFile
 from pushcm.applier.resources.concat_fragment import ConcatFragment
 from pushcm.applier.resources.file import File
-from pushcm.catalog import Catalog, Data, Edge, Resource
+from pushcm.catalog import METAPARAMETERS, Catalog, Data, Edge, Resource
 from pushcm.diagnostics import Diagnostic, PushcmError, error
 from pushcm.payload.deferred import holds_call, unwrapped
 from pushcm.payload.sources import Refused, Sources, is_served, packed
@@ -20,9 +20,7 @@ from pushcm.secrecy import Redactor
 #: The bytes of a fragment, or else the sources among which the host must look for it.
 Part = bytes | list[Data]
 
-_RELATIONSHIPS = ("before", "require", "notify", "subscribe")
 _INHERITED = ("noop", "schedule", "loglevel")
-_METAPARAMETERS = (*_RELATIONSHIPS, *_INHERITED, "alias", "audit", "stage", "tag")
 
 
 def join_fragments(catalog: Catalog, sources: Sources) -> Catalog:
@@ -52,7 +50,7 @@ class _Joiner:
         edges = list(self._catalog.edges)
         for target in self._all("Concat_file"):
             file = self._file_for(target)
-            container = replace(target, kind="defined", parameters=_only(target, _METAPARAMETERS))
+            container = replace(target, kind="defined", parameters=_only(target, METAPARAMETERS))
             declared = self._files.get(file.title)
             if declared:
                 successors[declared.ref] = [_with_content_of(file, declared)]
@@ -61,7 +59,7 @@ class _Joiner:
                 successors[target.ref] = [container, file]
             edges.append(Edge(target.ref, (declared or file).ref))
         for fragment in self._fragments.values():  # It stays for the sake of its relationships.
-            emptied = {**_only(fragment, (*_METAPARAMETERS, "target")), "content": ""}
+            emptied = {**_only(fragment, (*METAPARAMETERS, "target")), "content": ""}
             successors[fragment.ref] = [replace(fragment, parameters=emptied)]
         resources = self._catalog.resources
         return replace(
@@ -161,7 +159,7 @@ def _declared(kind: type[applier.SomeResource], resource: Resource) -> applier.S
     given = {
         name: "" if name == "content" and holds_call(value) else unwrapped(value)
         for name, value in resource.parameters.items()
-        if name not in _METAPARAMETERS
+        if name not in METAPARAMETERS
     }
     try:
         return kind.declare(resource.title, given)
@@ -188,7 +186,7 @@ def _with_content_of(generated: Resource, declared: Resource) -> Resource:
     )
 
 
-def _only(resource: Resource, names: tuple[str, ...]) -> dict[str, Data]:
+def _only(resource: Resource, names: Collection[str]) -> dict[str, Data]:
     return {name: value for name, value in resource.parameters.items() if name in names}
 
 

@@ -6,18 +6,14 @@ from dataclasses import dataclass, replace
 
 from pushcm.applier.resource import Attribute, Invalid, Resource, boolean, flatten, text
 from pushcm.applier.resources.resources import Resources
-from pushcm.catalog import Catalog, Data
+from pushcm.catalog import METAPARAMETERS, Catalog, Data
 from pushcm.catalog import Resource as CatalogResource
 from pushcm.diagnostics import Diagnostic, Note, PushcmError, did_you_mean, error
 from pushcm.payload.deferred import DeferredCalls, holds_call, unwrapped
-from pushcm.payload.graph import RELATIONSHIPS
 from pushcm.payload.registry import TypeRegistry
 from pushcm.payload.sources import Sources
 from pushcm.secrecy import REDACTED, Redactor
 
-METAPARAMETERS = frozenset(
-    {*RELATIONSHIPS, "alias", "audit", "loglevel", "noop", "schedule", "stage", "tag"}
-)
 FURTHER_PROBLEMS_SHOWN = 10
 
 _LOG_LEVELS = ("debug", "info", "notice", "warning", "err", "alert", "emerg", "crit", "verbose")
