@@ -148,6 +148,11 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     return f"did you mean '{nearest[0]}'?" if nearest else None
 
 
+def how_it_ended(status: int) -> str:
+    """A child process's return code, to follow its name in a sentence."""
+    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
 def printable(text: str) -> str:
     """The text with whatever a terminal would act on spelt out, as in `\\x1b`."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

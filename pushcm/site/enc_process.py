@@ -9,7 +9,7 @@ import signal
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from pushcm.diagnostics import Note, PushcmError, error
+from pushcm.diagnostics import Note, PushcmError, error, how_it_ended
 from pushcm.site.inventory import Enc
 
 if TYPE_CHECKING:
@@ -64,8 +64,7 @@ async def run_enc(site: Site, enc: Enc, host: str) -> Output:
         message = f"did not answer for {host} within {site.settings.enc_timeout:g} seconds"
         raise enc_error(enc, message, seen.stderr, "'enc_timeout' in pushcm.yaml sets this limit")
     if status:
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        raise enc_error(enc, f"{how} for {host}", seen.stderr)
+        raise enc_error(enc, f"{how_it_ended(status)} for {host}", seen.stderr)
     return Output(bytes(seen.stdout), seen.stderr)
 
 

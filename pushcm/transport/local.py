@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 
-from pushcm.diagnostics import error
+from pushcm.diagnostics import error, how_it_ended
 from pushcm.transport.process import Process
 
 
@@ -82,7 +82,7 @@ class LocalProcess(Process):
     async def ending(self) -> str:
         while (status := self.child.poll()) is None:
             await asyncio.sleep(0.002)
-        return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return how_it_ended(status)
 
     def has_ended(self) -> bool:
         return self.child.poll() is not None
