@@ -15,7 +15,8 @@ from pushcm.compiler import CompileOptions
 from pushcm.diagnostics import PushcmError
 from pushcm.fleet.cluster.copied_world import CopiedWorld
 from pushcm.fleet.cluster.shipment import FILE_BYTES, Shipment
-from tests.support.clusters import running_cluster, wait_for
+from tests.lab.machine import wait_until
+from tests.support.clusters import running_cluster
 from tests.support.commands import FACTS, compile_site, resources_of, run_pushcm, started_pushcm
 from tests.support.eyaml import eyaml_keys
 from tests.support.needs import needs_ruby
@@ -123,7 +124,7 @@ def test_catalogs_are_identical_and_secrets_stay_off_plain_tcp(site, cluster):
     assert f"{site.parent}/forge/app/manifests/init.pp" in str(hosts["web2"])
     assert sorted(kept) == sorted(SECRETIVE)
     assert "private.pem" in kept["eyaml"] and "TLS" in kept["collector"]
-    wait_for(lambda: not cluster.copies(), "the copies to be removed")
+    wait_until(lambda: not cluster.copies(), "the copies to be removed")
 
 
 @needs_ruby
@@ -152,7 +153,9 @@ def test_nothing_is_lost_with(victims, site, cluster, tmp_path):
     options = [*cluster.options, "--connect-timeout", "60" if victims == "a worker" else "8"]
     with started_pushcm(*arguments(site, targets, *options)) as running:
         state = f"{site.relative_to('/')}/.pushcm"
-        wait_for(lambda: any((copy / state).exists() for copy in cluster.copies(name)), "a compile")
+        wait_until(
+            lambda: any((copy / state).exists() for copy in cluster.copies(name)), "a compile"
+        )
         for process in doomed:
             process.kill()
         output, errors = running.communicate(timeout=120)

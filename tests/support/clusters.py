@@ -5,20 +5,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
+
+from tests.lab.machine import wait_until
 
 DASK = [sys.executable, "-m", "dask"]
 #: The scheduler serves HTTP even without a dashboard.
 QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-
-
-def wait_for(condition, what):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.02)
-    return found
 
 
 def tls_options(folder):
@@ -42,7 +35,7 @@ class Cluster:
     def start_scheduler(self):
         file = self.folder / "scheduler.json"
         self._start("scheduler", "--port", "0", "--scheduler-file", file)
-        wait_for(lambda: file.exists() and file.read_text().endswith("}"), "the scheduler")
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"), "the scheduler")
         self.address = json.loads(file.read_text())["address"]
         #: What pushcm needs in order to use it.
         self.options = ["--scheduler", self.address, *self._tls]
@@ -54,7 +47,7 @@ class Cluster:
 
         workers = [start(name) for name in names]
         for log in (self.folder / f"{name}.log" for name in names):
-            wait_for(lambda log=log: "Registered to" in log.read_text(), "a worker")
+            wait_until(lambda log=log: "Registered to" in log.read_text(), "a worker")
         return workers
 
     def copies(self, worker="*"):
