@@ -129,9 +129,9 @@ def credentials(
         groups = os.getgrouplist(account.name, gid)
     if group is not None:
         entry = find_group(group)
-        if entry is None:
+        if entry is None and not is_id(group):
             raise Failure(f"there is no group '{group}'")
-        gid = entry.gid
+        gid = entry.gid if entry else int(group)
     if os.geteuid() != 0 and (uid, gid) != (os.geteuid(), os.getegid()):
         raise Failure("only root can run a command as another user or group")
     return uid, gid, groups

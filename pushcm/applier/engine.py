@@ -9,7 +9,7 @@ from __future__ import annotations
 import time
 
 from pushcm.applier.outcome import Outcome, Remarks
-from pushcm.applier.resource import Change, Uncertain
+from pushcm.applier.resource import Change, Failure, Uncertain
 from pushcm.applier.state import timestamp
 from pushcm.applier.wire import Disconnected
 
@@ -56,6 +56,7 @@ class Engine:
 
     def run(self) -> bool:
         """Whether it reached the end, rather than being stopped."""
+        self._survey()
         try:
             for step in self._steps.all:
                 self._legacies.append(Legacy([self._legacies[index] for index in step.needs]))
@@ -68,6 +69,15 @@ class Engine:
             return True
         finally:
             self._save_postponed()
+
+    def _survey(self) -> None:
+        """A failure is dropped here, as the resource meets it again in its turn."""
+        for step in self._steps.all:
+            if step.resource and not (step.excluded or step.deferred):
+                try:
+                    step.resource.survey(self._host)
+                except (Failure, OSError):
+                    continue
 
     def _save_postponed(self) -> None:
         """The edits were reported as made, so a failure here falls on all who made them."""
@@ -233,16 +243,19 @@ class Engine:
             self._fix(step, resource, changes, outcome)
 
     def _assume(self, changes: Sequence[Change], outcome: Outcome) -> None:
-        made = len(outcome.changes)
         outcome.changes += changes
-        for number, change in enumerate(changes):
+        for change in changes:
             try:
                 if change.assume:
                     change.assume()
-            except Exception:
-                if not (outcome.remarks.doubt or self._host.unsettled_by):
-                    del outcome.changes[made + number :]  # as an apply would stop here
-                raise
+            except Exception as problem:
+                if outcome.remarks.doubt or self._host.unsettled_by:
+                    raise
+                if not change.independent:
+                    del outcome.changes[outcome.changes.index(change) :]  # an apply would stop here
+                    raise
+                outcome.changes.remove(change)
+                outcome.fail(problem)
 
     def _fix(
         self, step: Step, resource: Resource, changes: Sequence[Change], outcome: Outcome
@@ -256,10 +269,7 @@ class Engine:
             if self._guard:
                 self._guard.before_change(step, outcome.child or step.ref, resource, changes)
             for change in changes:
-                message = change.fix() if change.fix else None
-                outcome.changes.append(change)
-                if message and isinstance(message, str):
-                    self._host.say(message)
+                self._fix_one(change, outcome)
         finally:
             if any(change.sweeping for change in changes):
                 self._host.forget_after_sweeping()
@@ -267,6 +277,18 @@ class Engine:
                 self._journal.finish_changing(subscribers)
             else:
                 self._journal.settle(debts)
+
+    def _fix_one(self, change: Change, outcome: Outcome) -> None:
+        try:
+            message = change.fix() if change.fix else None
+        except Failure as failure:
+            if not change.independent:
+                raise
+            outcome.fail(failure)
+            return
+        outcome.changes.append(change)
+        if message and isinstance(message, str):
+            self._host.say(message)
 
     def _conclude(self, step: Step, outcome: Outcome) -> None:
         """Passes a resource's outcome, or its child's, on to the steps after it."""

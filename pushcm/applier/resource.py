@@ -152,7 +152,8 @@ class Change:
     a string gives the resource that message.
 
     A `sweeping` change, such as a command or a package, may do anything to the host: after it an
-    apply reads cached state again, and a plan is in doubt.
+    apply reads cached state again, and a plan is in doubt. The `Failure` of an `independent` change
+    does not hold back the resource's later ones.
     """
 
     def __init__(
@@ -173,6 +174,7 @@ class Change:
         self.assume = assume
         self.diff = diff
         self.sweeping = sweeping
+        self.independent = False
 
 
 class Resource:
@@ -278,6 +280,10 @@ class Resource:
         return ()
 
     # These run on the host, in a plan too: they only read.
+
+    def survey(self, host: Host) -> object:
+        """Called before the run's first change, to note in `host.cached` what was there then."""
+        return None
 
     def inspect(self, host: Host) -> Iterable[Change]:
         """What differs from the declaration. All are gathered before the first is fixed."""

@@ -16,10 +16,8 @@ def back_up(path: str, backup: str, host: Host) -> None:
     if backup.startswith("."):
         if files.is_directory(path + backup):
             raise Failure(f"the backup {path + backup} is a directory, and is not replaced")
-        linked = files.stat(path)
-        # Of a link to a file, Puppet keeps the file.
-        original = files.resolve(path, follow=True) if linked and linked.kind == "file" else path
-        copy_tree(files, original, path + backup)
+        if files.exists(path):  # Of a link, Puppet keeps what it leads to.
+            copy_tree(files, files.resolve(path, follow=True), path + backup)
         return
     bucket = host.managed("filebucket", backup)
     if not host.planning:

@@ -177,7 +177,10 @@ class FileState:
             usual = 0o755 | (folder.mode & 0o2000 if folder else 0)  # Set-gid is inherited.
             mode = modes.applied(self.modes[0], usual, True) if self.modes else None
             return file_change("ensure", before, kind, lambda: self._make_directory(uid, gid, mode))
-        mode = modes.applied(self.modes[0], 0o644, False) if self.modes else None
+        # Until its next run, Puppet reads a numeric mode as for the directory that was there.
+        searchable = bool(self.entry and self.modes and modes.is_numeric(self.modes[0]))
+        searchable = searchable and self.files.is_directory(self.path)
+        mode = modes.applied(self.modes[0], 0o644, searchable) if self.modes else None
         content = self._new_content()
         diff = self._diff(None, content) if content else None
         return file_change(
@@ -281,7 +284,9 @@ class FileState:
     # The right kind is there
 
     def _change_existing(self, entry: Entry) -> list[Change]:
-        if self.targets and self.file["replace"] and not self.file.depth:
+        # Even replace => false does not keep a link that leads nowhere.
+        replace = self.file["replace"] or not self.files.exists(self.path)
+        if self.targets and replace and not self.file.depth:
             target = self.files.readlink(self.path) if entry.kind == "link" else "notlink"
             if target not in self.targets:
                 return [file_change("target", target, self.targets[0], self._linker())]

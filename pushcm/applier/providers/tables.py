@@ -35,11 +35,11 @@ def one_word(value: Any) -> str:
 
 
 def lines_of(content: str) -> list[str]:
-    """Without the header in which Puppet says that it wrote the file."""
-    lines = content.split("\n")
-    if not lines[-1]:
+    """Without the header in which Puppet says that it wrote the file, or empty lines at the end."""
+    lines = [line for line in content.split("\n") if not line.startswith("# HEADER:")]
+    while lines and not lines[-1]:
         lines.pop()
-    return [line for line in lines if not line.startswith("# HEADER:")]
+    return lines
 
 
 def entry_diff(path: str, number: int, old: str | None, new: str | None) -> str:
@@ -100,8 +100,11 @@ class Table:
             self.append(fields)
 
     def remove(self, key: object) -> None:
-        for row in self._by_key.pop(key, ()):
+        rows = self._by_key.get(key, [])
+        start = 0 if self._kind.removes_duplicates else -1
+        for row in rows[start:]:
             row.line = row.fields = None
+        del rows[start:]
 
     def text(self) -> str:
         return "\n".join(row.line for row in self.rows if row.line is not None) + "\n"
@@ -113,6 +116,8 @@ class TableEntry(Resource):
     #: The fields that a manifest can manage.
     properties: Sequence[str] = ()
     comment_signs = "#"
+    #: Puppet removes only the last of several in a run, which would leave a revoked key valid.
+    removes_duplicates = False
     #: Puppet makes a new file private.
     new_file_mode = 0o600
 

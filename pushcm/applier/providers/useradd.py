@@ -8,7 +8,7 @@ import time
 from pushcm.applier.accounts import Group, User
 from pushcm.applier.providers.file_sources import doubt_after_sweeping
 from pushcm.applier.providers.file_state import failing, file_change
-from pushcm.applier.resource import Change, Failure
+from pushcm.applier.resource import Change
 from pushcm.applier.text import encode
 
 TYPE_CHECKING = False
@@ -43,13 +43,13 @@ class UserState:
         if declared["ensure"] == "absent":
             return [self._removal(user)]
         changes = [*self._entry_changes(user), *self._shadow_changes(), *self._group_changes()]
-        # As in Puppet, one property that cannot be set does not hold the others back.
         problems = dict(self._problems())
-        return [change for change in changes if change.property not in problems] + [
-            file_change(each.property, each.before, each.after, failing(problems[each.property]))
-            for each in changes
-            if each.property in problems
-        ]
+        for change in changes:
+            change.independent = True
+            if change.property in problems:
+                change.fix = change.assume = failing(problems[change.property])
+                change.sweeping = False
+        return changes
 
     def _problems(self) -> Iterator[tuple[str, str]]:
         declared = self.declared
@@ -57,6 +57,9 @@ class UserState:
             shell = self.host.files.stat(declared["shell"])
             if shell is None or not shell.mode & 0o111:
                 yield "shell", f"the shell {declared['shell']} is not a program that exists"
+        holder = self.accounts.user(declared["uid"]) if "uid" in declared else None
+        if holder and holder.name != self.name and not declared["allowdupe"]:
+            yield "uid", f"the uid {holder.uid} is taken by '{holder.name}'"
         if "gid" in declared and self._primary_group() is None:
             yield "gid", f"there is no group '{declared['gid'][0]}'"
         for name in declared["groups"] or ():
@@ -104,8 +107,6 @@ class UserState:
         uid = declared["uid"]
         if uid is None:
             uid = next_id((user.uid for user in accounts.users()), declared["system"])
-        elif accounts.user(uid) and not declared["allowdupe"]:
-            raise Failure(f"the uid {uid} is taken")
         group = self._primary_group()
         if group is None:
             taken = [each.gid for each in accounts.groups()]

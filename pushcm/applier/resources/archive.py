@@ -86,7 +86,9 @@ class Archive(Resource):
         "extract_path": Attribute("The folder to unpack it in, which must exist.", absolute_path),
         "extract_command": Attribute("A command that unpacks it. `%s` stands for the file."),
         "extract_flags": Attribute("Replaces the flags: a string, or a hash by program.", anything),
-        "creates": Attribute("If this exists, nothing is fetched or unpacked.", absolute_path),
+        "creates": Attribute(
+            "If this exists, only a kept file that fails its checksum is fetched.", absolute_path
+        ),
         "cleanup": Attribute(
             "With `creates`, removes a new download once it is unpacked.", boolean, default=True
         ),
@@ -133,18 +135,17 @@ class Archive(Resource):
                 remove = lambda: files.remove(path)  # noqa: E731
                 yield Change("ensure", "present", "absent", remove, assume=remove)
             return
-        if self["creates"] and files.exists(self["creates"]):
-            return
-        if self["creates"]:
+        is_due = not (self["creates"] and files.exists(self["creates"]))
+        if self["creates"] and is_due:
             doubt_after_sweeping(host)
         current = files.content(path)
         digest = self._expected_digest(host) if current else None
         if current and digest and current.digest(self._algorithm) != digest:
             before = current.digest(self._algorithm)
             yield Change("checksum", before, digest, lambda: self._fetch(host), sweeping=True)
-        elif not current:
+        elif is_due and not current:
             yield Change("ensure", "absent", "present", lambda: self._fetch(host), sweeping=True)
-        elif self["extract"] and self["creates"]:
+        elif is_due and self["extract"] and self["creates"]:
             yield Change(
                 "creates", None, self["creates"], lambda: self._unpack(host), sweeping=True
             )
@@ -199,7 +200,8 @@ class Archive(Resource):
         host.files.write(self.name, content, mode=mode)
         if self["extract"]:
             self._unpack(host)
-            if self["cleanup"] and self["creates"] and host.files.lstat(self.name):
+            is_unpacked = self["creates"] and host.files.exists(self["creates"])
+            if self["cleanup"] and is_unpacked and host.files.lstat(self.name):
                 host.files.remove(self.name)
 
     def _unpack(self, host: Host) -> None:

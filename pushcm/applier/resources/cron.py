@@ -92,7 +92,7 @@ class Cron(Resource):
         wanted = {
             name: self[name] or None for name in (*_IDENTIFYING, "environment") if name in self
         }
-        if self["special"] == "absent" or any(self[name] for name in TIMES):
+        if self["special"] == "absent":
             wanted["special"] = None
         return wanted
 
@@ -120,6 +120,9 @@ class Cron(Resource):
             differing = {n: v for n, v in wanted.items() if _differs(n, old.fields.get(n), v)}
             changes = [Change(n, old.fields.get(n), value) for n, value in differing.items()]
             new = Job(old.name, {**old.fields, **differing})
+            if new.fields.get("special") and any(self[name] for name in TIMES):
+                message = f"the job stays @{new.fields['special']} until it has special => absent"
+                host.warn("cron-times-ignored", message)
         elif self["command"]:
             changes, new = [Change("ensure", "absent", "present")], Job(self.name, wanted)
         elif wanted or self["ensure"]:

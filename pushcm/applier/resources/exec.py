@@ -198,6 +198,10 @@ class Exec(Resource):
             named_by = next((planned[word] for word in _operands(command) if word in planned), None)
             tie = host.remarks.upstream or host.planned_path_in(_shown(command)) or named_by
             _doubt_for(host, tie)
+        missing = self._missing_account(host)
+        if missing:  # As in Puppet, where the guard's process returns 1.
+            host.warn("guard-not-run", f"a guard counts as false, as {missing}")
+            return False
         return self._run(host, command).ok
 
     def _run_main(self, host: Host) -> str | None:
@@ -227,13 +231,10 @@ class Exec(Resource):
         if "path" in self:
             environment["PATH"] = ":".join(self["path"])
         environment.update(setting.split("=", 1) for setting in self["environment"] or ())
-        if isinstance(command, str):
-            command, hidden = invocation(
-                command, secret=self.has_secret, keep_shell=self["provider"] == "shell"
-            )
-            environment.update(hidden)
+        argv, hidden = self._invocation(command)
+        environment.update(hidden)
         completed = host.run(
-            command,
+            argv,
             check=False,
             env=environment,
             cwd=self["cwd"],
@@ -249,14 +250,27 @@ class Exec(Resource):
             raise Failure(f"a command was not found\n{self._output(completed)}".rstrip())
         return completed
 
+    def _invocation(self, command: Command) -> tuple[list[str], dict[str, str]]:
+        in_shell = self["provider"] == "shell"
+        if isinstance(command, str) or (in_shell and len(command) == 1):
+            return invocation(_shown(command), secret=self.has_secret, keep_shell=in_shell)
+        # The shell only finds the program, and can run a script that has no #! line.
+        return ["/bin/sh", "-c", 'exec "$0" "$@"', *command], {}
+
+    def _missing_account(self, host: Host) -> str | None:
+        if "user" in self and host.accounts.uid(self["user"]) is None:
+            return f"there is no user '{self['user']}'"
+        if "group" in self and host.accounts.gid(self["group"]) is None:
+            return f"there is no group '{self['group']}'"
+        return None
+
     def _check_runnable(self, host: Host, command: Command) -> None:
         """It looks through the plan's eyes, so that a plan fails only where an apply would."""
         if "cwd" in self and not host.files.is_directory(os.path.abspath(self["cwd"])):
             raise Failure(f"the working directory {self['cwd']} does not exist")
-        if "user" in self and host.accounts.uid(self["user"]) is None:
-            raise Failure(f"there is no user '{self['user']}'")
-        if "group" in self and host.accounts.gid(self["group"]) is None:
-            raise Failure(f"there is no group '{self['group']}'")
+        missing = self._missing_account(host)
+        if missing:
+            raise Failure(missing)
         if self["provider"] == "shell":
             return
         program = _program(command)

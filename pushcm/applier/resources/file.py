@@ -135,7 +135,9 @@ class File(Resource):
             default=False,
         ),
         "ignore": Attribute("Globs for names that `recurse` skips.", list_of(text), default=()),
-        "max_files": Attribute("If above 0, `recurse` fails on more files.", integer, default=0),
+        "max_files": Attribute(
+            "If above 0, `recurse` only warns where there are more files.", integer, default=0
+        ),
         "sourceselect": Attribute(
             "With `all`, `recurse` merges every source, and earlier ones win.",
             values=("first", "all"),

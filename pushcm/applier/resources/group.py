@@ -20,11 +20,14 @@ class Group(Resource):
     attributes = {
         "name": Attribute("The group's name.", field, namevar=True),
         "ensure": Attribute(
-            "Whether the group exists. It is `present` if `gid` or `members` is set.",
-            values=("present", "absent"),
+            "Whether the group exists.", values=("present", "absent"), default="present"
         ),
         "gid": Attribute("The group's id.", integer),
-        "members": Attribute("Users that belong to it, who must exist.", list_of(field)),
+        "members": Attribute(
+            "Users that belong to it. As in Puppet, it has an effect only where libuser is "
+            "installed; `groups` of `user` works everywhere.",
+            list_of(field),
+        ),
         "auth_membership": Attribute(
             "Whether `members` is the whole list.", boolean, default=False
         ),
@@ -36,10 +39,6 @@ class Group(Resource):
             ("attribute_membership", "attributes", "ia_load_module"), FOR_OTHER_SYSTEMS
         ),
     }
-
-    def validate(self) -> None:
-        if "gid" in self or "members" in self:
-            self.parameters.setdefault("ensure", "present")
 
     def inspect(self, host: Host) -> Iterator[Change]:
         group = host.accounts.group(self.name)
@@ -94,9 +93,14 @@ class Group(Resource):
             return
         kept = [] if self["auth_membership"] else current
         wanted = kept + [name for name in self["members"] if name not in kept]
-        if set(wanted) != set(current):
-            argv = ["gpasswd", "-M", ",".join(wanted), "--", self.name]
-            yield Change("members", current, wanted, lambda: host.run(argv))
+        if set(wanted) == set(current):
+            return
+        if not host.which("lgroupmod"):  # Puppet never granted these, so neither does a migration.
+            message = "as in Puppet, 'members' has no effect without libuser: use a user's 'groups'"
+            host.warn("members-ignored", message)
+            return
+        argv = ["gpasswd", "-M", ",".join(wanted), "--", self.name]
+        yield Change("members", current, wanted, lambda: host.run(argv))
 
     @classmethod
     def instances(cls, host: Host) -> Iterator[Resource]:

@@ -137,7 +137,12 @@ class Package(Resource):
             if manager.keeps_configuration and not manager.has_leftovers():
                 state = "purged"
             yield self._change(manager, " ".join(versions) or state)
-        elif "mark" in self and manager.is_held() == (self["mark"] != "hold"):
+            return
+        earlier = _earlier_versions(host).get(self.identity)
+        if earlier is not None and not self._was_met(earlier, versions):
+            # Another package brought it about. As in Puppet, its subscribers still hear of it.
+            yield Change("ensure", " ".join(earlier) or "absent", self["ensure"])
+        if "mark" in self and manager.is_held() == (self["mark"] != "hold"):
             hold = self["mark"] == "hold"
             before = "none" if hold else "hold"
             yield Change("mark", before, self["mark"], lambda: manager.set_held(hold))
@@ -159,8 +164,26 @@ class Package(Resource):
             raise Failure(f"no repository offers {self.name}, so its latest version is unknown")
         return manager.is_newest(newest)
 
+    def _was_met(self, earlier: Sequence[str], versions: Sequence[str]) -> bool:
+        """For a package that is as declared now, and that its manager knew earlier."""
+        if self["ensure"] == "present":
+            return bool(earlier)
+        return self["ensure"] != "purged" and list(earlier) == list(versions)
+
+    def _note_versions(self, host: Host) -> None:
+        """Those of its manager's packages, before the first change drags others along."""
+        noted = _earlier_versions(host)
+        if self.identity in noted:
+            return
+        for package in host.declared("package"):
+            if isinstance(package, Package) and package.identity[1:] == self.identity[1:]:
+                manager = package._manager(host)
+                versions = list(manager.versions())
+                noted[package.identity] = versions if versions or manager.has_leftovers() else None
+
     def _change(self, manager: Manager, before: str) -> Change:
         host, wanted = manager.host, self["ensure"]
+        self._note_versions(host)
         if self.has_secret and (self["source"] or self["install_options"]):
             raise Failure(
                 "a secret would be on the package manager's command line: "
@@ -184,6 +207,11 @@ class Package(Resource):
         if provider is None:
             raise Failure(f"pushcm has no package provider for {host.fact('os.name')}")
         return _manager_class(provider)(self, host)
+
+
+def _earlier_versions(host: Host) -> dict[tuple[str, ...], list[str] | None]:
+    """By identity. None is for a package of which there was no trace."""
+    return host.cached("earlier versions", dict, survives_sweeping=True)
 
 
 def _doubt_the_offer(host: Host) -> None:

@@ -20,7 +20,8 @@ def _system_limit(value: Any) -> bool | int:
 class Resources(Resource):
     """Purges what the host has of a type, and the catalog does not manage.
 
-    It spares what a managed resource automatically requires, such as a file's owner.
+    It spares what a managed resource automatically requires, such as a file's owner, and what has
+    appeared since the run began.
     Its metaparameters, such as `noop`, pass to each removal.
     """
 
@@ -36,13 +37,20 @@ class Resources(Resource):
         "unless_uid": Attribute("Spares the users with these uids.", list_of(integer), default=()),
     }
 
+    def survey(self, host: Host) -> set[str]:
+        def list_names() -> set[str]:
+            found = host.types[self.name].instances(host) if self["purge"] else ()
+            return {each.name for each in found}
+
+        return host.cached(self.ref, list_names, survives_sweeping=True)
+
     def children(self, host: Host) -> Iterator[Resource]:
         if not self["purge"]:
             return
-        needed = set(self.parameters.get("needed", ()))
+        unneeded = self.survey(host).difference(self.parameters.get("needed", ()))
         for found in list(host.types[self.name].instances(host)):
             spared = self.name == "user" and self._spares_user(host, found)
-            if not (spared or found.name in needed or host.managed(self.name, found.name)):
+            if found.name in unneeded and not (spared or host.managed(self.name, found.name)):
                 yield found
 
     def _spares_user(self, host: Host, user: Resource) -> bool:

@@ -21,7 +21,9 @@ _QUOTED = r'"(?:\\.|[^"\\])*"'
 _LINE = rf'(?:((?:{_QUOTED}|[^\s"])+)\s+)??((?:ssh|ecdsa|sk)-\S+)\s+(\S+)\s*(.*)'
 
 
-def _options(value: Any) -> list[str]:
+def _options(value: Any) -> list[str] | None:
+    if value == []:
+        return None
     options = [option for option in list_of(one_line)(value) if option != "absent"]
     if not all(re.fullmatch(rf"[-\w]+(={_QUOTED})?", option) for option in options):
         raise Invalid('must be an array in which each is a word, or like from="a,b"')
@@ -42,7 +44,11 @@ class SshAuthorizedKey(TableEntry):
         "user": Attribute("Whose key it is."),
         "type": Attribute(TYPE_DOC, key_type, values=KEY_TYPES + CERTIFICATE_TYPES),
         "key": Attribute("The key itself, without its type or comment.", one_word),
-        "options": Attribute("As in sshd(8). By default there are none.", _options, default=()),
+        "options": Attribute(
+            "As in sshd(8). By default there are none; `[]` leaves those that the key has.",
+            _options,
+            default=(),
+        ),
         "target": Attribute("The file, if it is not `~/.ssh/authorized_keys`.", absolute_path),
         "drop_privileges": Attribute(
             "If false, the file is root's, in a folder that only root may change.",
@@ -52,6 +58,7 @@ class SshAuthorizedKey(TableEntry):
         "provider": Attribute("There is only one.", values=("parsed",)),
     }
     properties = ("type", "key")
+    removes_duplicates = True
 
     def validate(self) -> None:
         if "user" not in self and "target" not in self:
@@ -62,7 +69,8 @@ class SshAuthorizedKey(TableEntry):
             yield "user", self["user"]
 
     def wanted(self) -> Fields:
-        return {**super().wanted(), "options": list(self["options"])}
+        options = {} if self["options"] is None else {"options": list(self["options"])}
+        return {**super().wanted(), **options}
 
     @classmethod
     def key_of(cls, fields: Fields) -> object:
@@ -80,7 +88,7 @@ class SshAuthorizedKey(TableEntry):
     def render(cls, fields: Fields) -> str:
         if "type" not in fields or "key" not in fields:
             raise Failure("a new entry needs a 'type' and a 'key'")
-        options = ",".join(fields["options"])
+        options = ",".join(fields.get("options", ()))
         return f"{options} {fields['type']} {fields['key']} {fields['name']}".lstrip()
 
     def path(self, host: Host) -> str | None:
@@ -122,6 +130,12 @@ class SshAuthorizedKey(TableEntry):
         user = self._owner(host)
         gid = None if host.files.exists(table.path) else user.gid
         host.files.write_text(table.path, table.text(), uid=user.uid, gid=gid, mode=0o600)
+
+    @classmethod
+    def instances(cls, host: Host) -> Iterable[Resource]:
+        message = "as in Puppet, no key is purged this way: see 'purge_ssh_keys' of 'user'"
+        host.warn("purge-ignored", message)
+        return ()
 
     @classmethod
     def unmanaged(cls, host: Host, user_name: str, path: str) -> Iterator[Resource]:

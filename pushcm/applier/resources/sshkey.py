@@ -34,6 +34,7 @@ class Sshkey(TableEntry):
         "provider": Attribute("There is only one.", values=("parsed",)),
     }
     properties = ("key", "host_aliases")
+    removes_duplicates = True
     new_file_mode = 0o644
 
     @property

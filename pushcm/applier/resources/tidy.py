@@ -41,7 +41,8 @@ def _levels(value: Any) -> int:
 class Tidy(Resource):
     """Removes files that are old or large, but none that the catalog manages.
 
-    With neither `age` nor `size`, it removes them all. With both, either is enough.
+    With neither `age` nor `size`, it removes them all. With both, either is enough. What has
+    appeared since the run began stays.
     """
 
     type_name = "tidy"
@@ -64,10 +65,12 @@ class Tidy(Resource):
         if "matches" in self and not self["recurse"]:
             raise Invalid("'matches' needs 'recurse'", "matches")
 
+    def survey(self, host: Host) -> list[tuple[str, Entry]]:
+        return host.cached(self.ref, lambda: list(self._walk(host)), survives_sweeping=True)
+
     def children(self, host: Host) -> Iterator[Resource]:
         doubt_after_sweeping(host)
-        # All are looked at first, as a removal changes its directory's times.
-        found = list(self._walk(host))
+        found = self.survey(host)
         if 0 < self["max_files"] < len(found) - 1:
             raise Failure(f"{self.name} holds {len(found) - 1} entries, more than max_files")
         matches = name_matcher(self["matches"] or (), hidden=True)
@@ -76,12 +79,21 @@ class Tidy(Resource):
                 continue
             if "matches" in self and not matches(os.path.basename(path)):
                 continue
-            if entry.kind == "directory" and (not self["rmdirs"] or host.files.listdir(path)):
+            if not self._can_go(host, path, entry):
                 continue
             is_backup = bool(self["backup"]) and path.endswith(self["backup"])
             backup = self["backup"] if entry.kind == "file" and not is_backup else False
             force = entry.kind == "directory"
             yield File(path, {"path": path, "ensure": "absent", "force": force, "backup": backup})
+
+    def _can_go(self, host: Host, path: str, surveyed: Entry) -> bool:
+        """The run may have removed, replaced or written to it since the survey."""
+        entry = host.files.lstat(path)
+        if entry is None or entry.kind != surveyed.kind:
+            return False
+        if entry.kind == "directory":  # Its times are those of the last removal within it.
+            return self["rmdirs"] and not host.files.listdir(path)
+        return self._is_due(entry)
 
     def _walk(self, host: Host) -> Iterator[tuple[str, Entry]]:
         pending = [(self.name, 0)]

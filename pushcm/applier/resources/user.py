@@ -114,7 +114,8 @@ class User(Resource):
     def autorequire(self, catalog: Index) -> Iterator[Reference]:
         for group in [*(self["gid"] or ()), *(self["groups"] or ())]:
             if is_id(group):
-                yield from (("group", each.name) for each in catalog.having("group", "gid", group))
+                holders = catalog.having("group", "gid", group)
+                yield from (("group", first.name) for first in holders[:1])
             else:
                 yield "group", group
 

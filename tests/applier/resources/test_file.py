@@ -154,3 +154,38 @@ def test_a_label_is_declared_or_else_the_policys_or_else_kept():
     current, default = "a_u:a_r:a_t:s0:c1", "b_u:b_r:b_t:s0"
     assert merged(current, default, [None, None, "c_t", None]) == "b_u:b_r:c_t:s0"
     assert merged(current, None, ["c_u", None, None, None]) == "c_u:a_r:a_t:s0:c1"
+
+
+def test_tidy_spares_what_the_run_itself_made_or_wrote_to(applier):
+    for name in "old", "rewritten":
+        (applier.folder / name).touch()
+        os.utime(applier.folder / name, (0, 0))
+    applier.apply("""
+        exec { 'touch rewritten; touch -t 200001010000 made': path => '/usr/bin:/bin', cwd => $dir }
+        tidy { $dir: recurse => true, age => '1d', type => mtime }
+    """)
+    assert sorted(os.listdir(applier.folder)) == ["made", "rewritten"]
+
+
+def test_what_becomes_of_links_that_are_replaced(applier):
+    folder = applier.folder
+    (folder / "real").mkdir()
+    (folder / "real/inside").write_text("x")
+    for name, target in ("to-folder", "real"), ("dangling", "nowhere"), ("unkept", "nowhere"):
+        (folder / name).symlink_to(target)
+    applier.converge("""
+        file { ["$dir/to-folder", "$dir/dangling"]: ensure => absent, backup => '.bak' }
+        file { "$dir/unkept": ensure => link, target => 'real', replace => false }
+    """)
+    assert sorted(os.listdir(folder)) == ["real", "to-folder.bak", "unkept"]
+    assert not (folder / "to-folder.bak").is_symlink()
+    assert (folder / "to-folder.bak/inside").read_text() == "x"
+    assert os.readlink(folder / "unkept") == "real"
+
+
+def test_a_tree_beyond_max_files_is_left_alone_with_a_warning(applier):
+    for name in "a", "b":
+        (applier.folder / name).touch()
+    report = applier.apply("file { $dir: recurse => true, purge => true, max_files => 1 }")
+    assert [warning.code for warning in report.warnings] == ["too-many-files"]
+    assert sorted(os.listdir(applier.folder)) == ["a", "b"]

@@ -100,3 +100,18 @@ def test_yumrepo_edits_adds_and_removes_sections(applier):
         "[c]\nname=C\ngpgcheck=True\ngpgkey=k1\n k2\n"
     )
     assert not lone.exists()
+
+
+def test_one_of_two_equal_hosts_goes_in_a_run_and_so_do_empty_lines_at_the_end(applier):
+    hosts = applier.folder / "hosts"
+    hosts.write_text("192.0.2.1 twice\n\n2001:db8::1 twice\n192.0.2.2 other\n\n")
+    applier.apply(declare("host", "twice", ensure="absent", target=hosts))
+    assert hosts.read_text() == "192.0.2.1\ttwice\n\n192.0.2.2\tother\n"
+
+
+def test_an_empty_list_of_options_leaves_a_keys_restrictions(applier):
+    keys = applier.folder / "keys"
+    keys.write_text("no-pty ssh-rsa OLD tess\n")
+    key = {"user": os.geteuid(), "type": "rsa", "key": "NEW", "target": keys}
+    applier.converge(declare("ssh_authorized_key", "tess", options=[], **key))
+    assert keys.read_text() == "no-pty ssh-rsa NEW tess\n"
