@@ -4,6 +4,7 @@ import logging
 import random
 import re
 
+import lark  # Its import silences its logger, so that must come before a test listens.
 import pytest
 
 from pushcm.diagnostics import PushcmError
@@ -216,7 +217,7 @@ def test_any_text_gives_a_tree_or_a_diagnostic():
 
 def test_the_grammar_has_only_its_known_conflicts(caplog):
     """lark shifts without a word, so a new conflict could silently change what code means."""
-    with caplog.at_level(logging.DEBUG, logger="lark"):
+    with caplog.at_level(logging.DEBUG, logger=lark.logger.name):
         parser_tables.build_tables(parser_tables.GRAMMAR.read_text())
     conflicts = {}
     for token, rule in re.findall(r"conflict for terminal (\w+).*\n.* \* <(\w+) ", caplog.text):
