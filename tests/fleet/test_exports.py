@@ -121,7 +121,8 @@ def test_a_site_that_collects_nothing_compiles_no_other_host(site):
 
 def test_exports_that_never_settle_are_an_error(site):
     grow = """
-        $seen = puppetdb_query('resources[count()] { type = "Notify" }').dig(0, 'count').lest || { 0 }
+        $seen = puppetdb_query('resources[count()] { type = "Notify" }').dig(0, 'count')
+          .lest || { 0 }
         Integer[0, $seen].each |$n| { notify { "n${n}": } }
     """
     hosts = compile_site(site(lb=grow), "lb,db")

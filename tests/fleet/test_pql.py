@@ -106,7 +106,7 @@ def test_the_rest_is_refused_by_name(query, named):
 
 def test_any_text_gives_rows_or_a_diagnostic():
     chance = random.Random(7)
-    seed = (
+    seed = (  # noqa: SIM905 (it reads as a query)
         "resources [ title , count ( ) ] { ! ( parameters . port in [ 80 , true ] or tag ~ 'r' ) "
         'and certname in inventory [ certname ] { facts . dns [ 0 ] ~> [ "a" ] } '
         "group by title order by title desc limit 2 }"
