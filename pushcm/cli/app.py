@@ -104,7 +104,9 @@ def build_app(invoked: str = "") -> typer.Typer:
     )
     app.callback()(_pushcm)
     for name in [invoked] if invoked in COMMANDS else COMMANDS:
-        app.command(name)(_reporting_errors(with_groups_expanded(COMMANDS[name])))
+        command = _reporting_errors(with_groups_expanded(COMMANDS[name]))
+        # Without this, the list of commands cuts a summary short in place of wrapping it.
+        app.command(name, short_help=(command.__doc__ or "").partition("\n\n")[0])(command)
     return app
 
 

@@ -27,6 +27,10 @@ def test_help_has_an_example(command):
     assert f"Example: pushcm {command}" in CliRunner().invoke(build_app(), [command, "-h"]).output
 
 
+def test_the_list_of_commands_cuts_no_summary_short():
+    assert "..." not in CliRunner().invoke(build_app(), ["-h"]).output.partition("Commands:")[2]
+
+
 def test_help_imports_no_lower_layer():
     code = "import sys, pushcm.cli; print(*sys.modules)"
     loaded = set(run_pushcm(program=[sys.executable, "-c", code]).stdout.split())
@@ -79,9 +83,11 @@ def test_a_bad_host_stops_no_other_and_each_says_why(tmp_path):
         silent.bind(("127.0.0.1", 0))
         silent.listen()  # It takes the connection, and never speaks.
         address = f"{{address: 127.0.0.1, port: {silent.getsockname()[1]}}}"
+        listed = f"{{mute: {address}, lost: {address}, localhost: }}"
+        enc = '#!/bin/sh\n[ "$1" != lost ] || { echo "not in the CMDB" >&2; exit 3; }\necho {}'
         files = {
-            "inventory.yaml": f"enc: ./enc\nhosts: {{mute: {address}, lost: {address}, localhost: }}",
-            "enc": '#!/bin/sh\n[ "$1" != lost ] || { echo "not in the CMDB" >&2; exit 3; }\necho {}',
+            "inventory.yaml": f"enc: ./enc\nhosts: {listed}",
+            "enc": enc,
             "manifests/site.pp": f"file {{ '{tmp_path}/x': content => $facts['kernel'] }}",
             "ssh_config": "",
         }
