@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from pushcm.applier.resource import flatten
 from pushcm.catalog import Catalog, Edge
 from pushcm.diagnostics import Diagnostic, Note
-from pushcm.payload.graph import Graph, Relationship, reachable
+from pushcm.payload.graph import RELATIONSHIPS, Graph, Relationship, reachable
 from pushcm.payload.index import Index
 
 #: Up to this many resources of a container are each tested for an order of their own.
@@ -15,7 +16,7 @@ _FEW = 20
 
 def catalog_warnings(catalog: Catalog) -> list[Diagnostic]:
     """What a catalog's edges suggest was meant otherwise. It needs no types and refuses nothing."""
-    if not catalog.includes:
+    if not _may_order_a_wrapper(catalog):
         return []
     graph = Graph(catalog, Index(catalog.resources, {}))
     graph.add_declared(strict=False)
@@ -26,6 +27,25 @@ def catalog_warnings(catalog: Catalog) -> list[Diagnostic]:
         for wrapper_is_first in (True, False)
     )
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _may_order_a_wrapper(catalog: Catalog) -> bool:
+    """A rough test that spares most catalogs the making of a graph."""
+    working = {
+        outer for outer, inner in catalog.edges if not inner.startswith(("Class[", "Anchor["))
+    }
+    wrappers = {edge.source for edge in catalog.includes} - working
+    titles, references = [], []
+    for resource in catalog.resources if wrappers else ():
+        given = resource.parameters
+        orders = [given[name] for name in RELATIONSHIPS if name in given]
+        references += orders
+        if resource.kind != "native" and resource.ref in wrappers:
+            if orders or "alias" in given:
+                return True
+            titles.append(resource.title.lower())
+    text = "\n".join(map(str, flatten(references))).lower()
+    return any(f"{title}]" in text for title in titles)
 
 
 class _Finder:
