@@ -25,6 +25,7 @@ class Cost(NamedTuple):
     wall_s: float
     #: With the child processes that the command waited for.
     cpu_s: float
+    #: Sampled. The kernel's own peak would include the benchmark, which the command forked from.
     peak_mib: float
 
 
@@ -62,8 +63,7 @@ def measure(command: list[str], folder: Path, seconds: float) -> tuple[Cost, byt
             why = "ran out of time" if wall > seconds else f"exited with {process.returncode}"
             said = (out.read()[-1000:] + err.read()[-1500:]).decode(errors="replace")
             raise BenchError(f"{shlex.join(command)} {why}:\n{said}")
-        peak = max(watcher.peak_mib, usage.ru_maxrss / 1024)
-        return Cost(wall, usage.ru_utime + usage.ru_stime, peak), out.read()
+        return Cost(wall, usage.ru_utime + usage.ru_stime, watcher.peak_mib), out.read()
 
 
 def busy_cores() -> float:
