@@ -10,6 +10,8 @@ _SHELL_WORDS = (
     "ulimit umask unalias unset until wait while"
 )
 _HIDDEN_VARIABLE = "PUSHCM_COMMAND"
+#: Puppet unsets these for a manifest's commands.
+WITHOUT_LOGIN: dict[str, str | None] = dict.fromkeys(("HOME", "USER", "LOGNAME"))
 
 
 def invocation(

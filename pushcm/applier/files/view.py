@@ -172,6 +172,13 @@ class Files:
         """
         return self._resolve("", path, follow, [path], guarded=True) or "/"
 
+    def refuse_planted_links(self, path: str) -> None:
+        """The check of `resolve`, for a path that a program will write to, and may have to make."""
+        try:
+            self.resolve(path, follow=True)
+        except (FileNotFoundError, NotADirectoryError):
+            return
+
     def _resolve(self, base: str, path: str, follow: bool, seen: list[str], guarded: bool) -> str:
         """The root is the empty string here. `seen` is the path asked for, then each link met."""
         here = "" if path.startswith("/") else base

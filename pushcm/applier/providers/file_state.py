@@ -250,13 +250,14 @@ class FileState:
     def _validate(self, candidate: str) -> None:
         from shlex import quote
 
-        from pushcm.applier.shell import invocation
+        from pushcm.applier.shell import WITHOUT_LOGIN, invocation
 
         line = self.file["validate_cmd"].replace(
             self.file["validate_replacement"], quote(candidate)
         )
         argv, variables = invocation(line, secret=self.file.has_secret)
-        result = self.host.run(argv, env=variables, check=False, merge_errors=True)
+        environment = {**WITHOUT_LOGIN, **variables}
+        result = self.host.run(argv, env=environment, check=False, merge_errors=True)
         if not result.ok:
             raise Failure(f"validate_cmd {result.ending}\n{result.quoted()}".rstrip())
 

@@ -6,7 +6,7 @@ import os
 import re
 
 from pushcm.applier.resource import Failure
-from pushcm.applier.shell import invocation
+from pushcm.applier.shell import WITHOUT_LOGIN, invocation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -98,7 +98,8 @@ class BaseProvider:
 
     def _run_line(self, line: str, *, check: bool = True) -> Completed:
         argv, hidden = invocation(line, secret=self.service.has_secret)
-        completed = self.host.run(argv, env=hidden, check=False, merge_errors=True)
+        environment = {**WITHOUT_LOGIN, **hidden}
+        completed = self.host.run(argv, env=environment, check=False, merge_errors=True)
         if check and not completed.ok:
             raise Failure(f"'{line}' {completed.ending}\n{completed.quoted()}".rstrip())
         return completed

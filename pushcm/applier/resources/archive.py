@@ -211,7 +211,7 @@ class Archive(Resource):
         host.run(
             argv,
             env=variables,
-            cwd=self["extract_path"],
+            cwd=host.files.resolve(self["extract_path"], follow=True),
             user=self["user"],
             group=self["group"],
             timeout=EXTRACT_SECONDS,

@@ -19,7 +19,7 @@ from pushcm.applier.resource import (
     text,
 )
 from pushcm.applier.runner import TimedOut
-from pushcm.applier.shell import invocation
+from pushcm.applier.shell import WITHOUT_LOGIN, invocation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -227,7 +227,7 @@ class Exec(Resource):
 
     def _run(self, host: Host, command: Command) -> Completed:
         self._check_runnable(host, command)
-        environment: dict[str, str | None] = dict.fromkeys(("HOME", "USER", "LOGNAME"))
+        environment = dict(WITHOUT_LOGIN)
         if "path" in self:
             environment["PATH"] = ":".join(self["path"])
         environment.update(setting.split("=", 1) for setting in self["environment"] or ())

@@ -135,6 +135,8 @@ class Mount(TableEntry):
             if mount and not host.files.exists(self.name):
                 raise Failure(f"the mount point {self.name} does not exist")
 
+        if mount:
+            host.files.refuse_planted_links(self.name)
         argv = self._command() if mount else ["umount", "--", self.name]
         return Change(
             "ensure", state, self["ensure"], lambda: host.run(argv), assume=assume, sweeping=True

@@ -108,6 +108,7 @@ class Vcsrepo(Resource):
         yield from (("package", "git"), ("package", "git-core"))
 
     def inspect(self, host: Host) -> Iterator[Change]:
+        host.files.refuse_planted_links(f"{self.name}/.git")
         repository, wanted = Repository(self, host), self["ensure"]
         kind = repository.kind()
         if wanted == "absent" and kind != "absent":

@@ -26,3 +26,12 @@ def test_the_guard_of_a_user_who_does_not_exist_is_false(applier):
 def test_a_group_may_be_a_number_that_has_no_name(applier):
     applier.apply("exec { 'id -g > id': path => '/usr/bin:/bin', cwd => $dir, group => 54321 }")
     assert (applier.folder / "id").read_text() == "54321\n"
+
+
+def test_the_commands_of_other_types_have_no_home_either(applier):
+    report = applier.apply("""
+        $homeless = 'test -z "$HOME$USER$LOGNAME"'
+        file { "$dir/checked": content => 'x', validate_cmd => $homeless }
+        service { 'up': provider => base, ensure => running, status => $homeless }
+    """)
+    assert list(report.statuses.values()) == ["changed", "unchanged"]

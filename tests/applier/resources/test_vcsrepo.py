@@ -1,10 +1,11 @@
 """What newer releases of the module do, and Debian's does not."""
 
+import os
 import shutil
 import subprocess
 
 from tests.support.applier import declare
-from tests.support.needs import needs_git
+from tests.support.needs import needs_git, needs_root
 
 pytestmark = needs_git
 
@@ -36,3 +37,22 @@ def test_force_removes_nothing_if_the_source_is_missing(applier):
     given = {"provider": "git", "ensure": "present", "force": True, "source": applier.site / "no"}
     assert applier.apply(declare("vcsrepo", applier.folder, **given)).having("failed")
     assert (applier.folder / "mine").exists()
+
+
+@needs_root
+def test_neither_git_nor_tar_is_led_through_a_users_link(applier):
+    commit(applier.site, "file", "text")
+    shutil.make_archive(applier.folder / "source", "tar", applier.site, "file")
+    home, roots = applier.folder / "home", applier.folder / "roots"
+    for folder in home, roots:
+        folder.mkdir()
+    (home / "link").symlink_to(roots)
+    for path in home, home / "link":
+        os.lchown(path, 54321, 54321)
+    unpacking = {"source": applier.folder / "source.tar", "extract": True}
+    report = applier.apply(
+        declare("vcsrepo", home / "link/a", provider="git", ensure="present", source=applier.site),
+        declare("archive", applier.folder / "a.tar", extract_path=home / "link", **unpacking),
+    )
+    assert ["Refusing to follow" in each.message for each in report.resources] == [True, True]
+    assert not os.listdir(roots)
