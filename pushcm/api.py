@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from pushcm.fleet.finishes import rendered
+from pushcm.fleet.compiling.finishes import rendered
 from pushcm.fleet.fleet import Fleet
 from pushcm.fleet.options import Options
-from pushcm.fleet.push import Push
+from pushcm.fleet.rollout.push import Push
 from pushcm.report.json import catalog_json, encoded_product, result_document
 from pushcm.site import Site
 

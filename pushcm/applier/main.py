@@ -1,4 +1,4 @@
-"""The applier's side of the conversation. `pushcm.fleet.session` is the other.
+"""The applier's side of the conversation. `pushcm.fleet.sessions.session` is the other.
 
 The controller sends `{"do": NAME, ...}`, and the applier ends its reply with `{"done": ...}` or
 `{"refused": [CODE, MESSAGE]}`. Before that, a run sends `{"results": [...]}` as it goes, and

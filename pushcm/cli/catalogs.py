@@ -32,7 +32,7 @@ def compile_catalogs(
     Example: pushcm compile web1 --format json
     """
     from pushcm.cli.running import report_problems, run_on_fleet
-    from pushcm.fleet.finishes import rendered
+    from pushcm.fleet.compiling.finishes import rendered
     from pushcm.report import catalogs, json
     from pushcm.report.terminal import show
 
@@ -63,7 +63,7 @@ def exports(
     Example: pushcm exports web
     """
     from pushcm.cli.running import report_problems, run_on_fleet
-    from pushcm.fleet.flows import trace_exports
+    from pushcm.fleet.exchange.flows import trace_exports
     from pushcm.report.flows import flow_lines, write_flows
     from pushcm.report.terminal import show
 

@@ -52,7 +52,7 @@ def graph(
     Example: pushcm graph web1 --format svg > web1.svg
     """
     from pushcm.cli.running import report_problems, run_on_fleet
-    from pushcm.fleet.flows import trace_exports
+    from pushcm.fleet.exchange.flows import trace_exports
     from pushcm.insight.graphs import exports_picture, order_picture
     from pushcm.report.json import write_documents
     from pushcm.report.pictures import picture_document

@@ -23,7 +23,7 @@ def history(
     Example: pushcm history web1 --show 12
     """
     from pushcm.cli.reviews import print_results
-    from pushcm.fleet.history import numbered_run, past_run
+    from pushcm.fleet.rollout.history import numbered_run, past_run
     from pushcm.fleet.store import Store
     from pushcm.report.history import history_lines, run_heading, write_history
     from pushcm.report.terminal import show

@@ -31,7 +31,7 @@ def hold(
 
     Example: pushcm hold db1 --reason 'restoring a backup'
     """
-    from pushcm.fleet import holds
+    from pushcm.fleet.rollout import holds
 
     if not (line := " ".join(reason.split())):
         raise error("invalid-option", "--reason is empty", hint="say why, for your colleagues")
@@ -54,7 +54,7 @@ def release(
 
     Example: pushcm release db1
     """
-    from pushcm.fleet import holds
+    from pushcm.fleet.rollout import holds
 
     _run(
         "Release of",

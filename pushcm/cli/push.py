@@ -109,13 +109,13 @@ def plan(
     Example: pushcm plan web --out web.plan
     """
     from pushcm.cli.running import run_on_fleet
-    from pushcm.fleet.push import Push
+    from pushcm.fleet.rollout.push import Push
 
     async def work(fleet: "Fleet") -> int:
         push = await Push.prepare(fleet, fleet.select(targets))
         results = await push.plan(fingerprint=out is not None)
         if out:
-            from pushcm.fleet.saved_plan import save_plan
+            from pushcm.fleet.rollout.saved_plan import save_plan
 
             save_plan(out, fleet, push)
         return _report(fleet, results, reporting, dry_run=True)
@@ -143,7 +143,7 @@ def apply(
     Example: pushcm apply web --batch 1,25% --health-check 'curl -f localhost'
     """
     from pushcm.cli.running import run_on_fleet
-    from pushcm.fleet.push import Push
+    from pushcm.fleet.rollout.push import Push
 
     options = run_options(site, compiling, selecting, connecting, rollout, scaling)
     if saved:
@@ -167,7 +167,7 @@ def _apply_saved(
     path: Path, targets: str, site: SiteOptions, options: Options, reporting: ReportOptions
 ) -> None:
     from pushcm.cli.running import run_on_fleet
-    from pushcm.fleet.saved_plan import SavedPlan
+    from pushcm.fleet.rollout.saved_plan import SavedPlan
     from pushcm.site.folder import is_site
 
     _refuse_other_catalogs(site, options)

@@ -29,7 +29,7 @@ def rollback(
     from pushcm.cli.reviews import print_results
     from pushcm.cli.running import run_on_fleet
     from pushcm.fleet.results import exit_status
-    from pushcm.fleet.rollback import roll_back
+    from pushcm.fleet.rollout.rollback import roll_back
     from pushcm.report.groups import group_equal
     from pushcm.report.wording import host_list
 

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from pushcm.catalog import Data
 from pushcm.compiler import CompileOptions
 from pushcm.diagnostics import Diagnostic, PushcmError, as_error, error
-from pushcm.fleet.exports import report_gaps, settle
-from pushcm.fleet.jobs import Finish, Job, Study
+from pushcm.fleet.compiling.jobs import Finish, Job, Study
+from pushcm.fleet.compiling.workers import Workers, usable_cores
+from pushcm.fleet.exchange.exports import report_gaps, settle
+from pushcm.fleet.exchange.questions import Answer, Question
 from pushcm.fleet.member import Member, identity_of
 from pushcm.fleet.options import Options
 from pushcm.fleet.progress import Progress
-from pushcm.fleet.questions import Answer, Question
 from pushcm.fleet.spool import Packed, Spool
 from pushcm.fleet.store import Store
-from pushcm.fleet.workers import Workers, usable_cores
 from pushcm.site import Host, Node, OfflineFacts, Site, classify, fold_names
 
 if TYPE_CHECKING:
     from pushcm.fleet.cluster.executor import Cluster
-    from pushcm.fleet.connections import Connections
+    from pushcm.fleet.sessions.connections import Connections
     from pushcm.site.inventory import Inventory
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Fleet:
 
     @cached_property
     def connections(self) -> Connections:
-        from pushcm.fleet.connections import Connections
+        from pushcm.fleet.sessions.connections import Connections
 
         return Connections(self.site, self.options, self.progress, self.stopping)
 

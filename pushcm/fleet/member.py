@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from pushcm.catalog import Data, Resource
 from pushcm.diagnostics import Diagnostic, PushcmError
-from pushcm.fleet.questions import Question
+from pushcm.fleet.exchange.questions import Question
 from pushcm.fleet.results import HostResult
 from pushcm.fleet.spool import Packed
 from pushcm.site import Host, Node

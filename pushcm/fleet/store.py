@@ -17,7 +17,7 @@ from pushcm.site import Site
 MIGRATIONS = (
     (
         "CREATE TABLE facts (host TEXT PRIMARY KEY, gathered REAL NOT NULL, facts TEXT NOT NULL)",
-        # Catalogs, and so exports, by what they were compiled from. See `reuse.py`.
+        # Catalogs, and so exports, by what they were compiled from. See `compiling/reuse.py`.
         "CREATE TABLE compiled (host TEXT, key TEXT, written REAL, entry BLOB, UNIQUE (host, key))",
         "CREATE INDEX compiled_by_age ON compiled (written)",
         # Applies and rollbacks. A host has no status until it ends. See `history.py`.

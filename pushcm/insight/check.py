@@ -13,8 +13,8 @@ from pushcm.compiler import CompileOptions, Compiler
 from pushcm.compiler.compilation import Compilation
 from pushcm.compiler.hiera import Explanation, Lookups
 from pushcm.diagnostics import Diagnostic, PushcmError
+from pushcm.fleet.compiling.jobs import Study
 from pushcm.fleet.fleet import NO_FACTS, Fleet
-from pushcm.fleet.jobs import Study
 from pushcm.fleet.member import Member
 from pushcm.insight.arrangement import Arrangement
 from pushcm.insight.files import SiteFiles

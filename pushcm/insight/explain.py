@@ -12,8 +12,8 @@ from pushcm.compiler.compilation import Compilation
 from pushcm.compiler.context import Context
 from pushcm.compiler.resource import Declared
 from pushcm.diagnostics import Location, Note, PushcmError, did_you_mean, error
+from pushcm.fleet.compiling.jobs import Study
 from pushcm.fleet.fleet import Fleet
-from pushcm.fleet.jobs import Study
 from pushcm.fleet.member import Member
 from pushcm.insight.arrangement import Arrangement
 from pushcm.payload.graph import Relationship

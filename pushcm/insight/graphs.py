@@ -11,7 +11,7 @@ import networkx
 
 from pushcm.catalog import Catalog
 from pushcm.diagnostics import did_you_mean, error
-from pushcm.fleet.flows import Flow
+from pushcm.fleet.exchange.flows import Flow
 from pushcm.insight.arrangement import Arrangement
 from pushcm.secrecy import Redactor
 from pushcm.site import Inventory, Site, fold_names

@@ -12,8 +12,8 @@ from pushcm.compiler.compilation import Compilation
 from pushcm.compiler.context import Context
 from pushcm.compiler.scope import Scope
 from pushcm.diagnostics import Diagnostic, Location, Note, PushcmError
+from pushcm.fleet.compiling.jobs import Study
 from pushcm.fleet.fleet import Fleet
-from pushcm.fleet.jobs import Study
 from pushcm.fleet.member import Member
 from pushcm.language.values import Value
 from pushcm.language.wire import to_wire

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from pushcm.catalog import Data
-from pushcm.fleet.flows import Flow
+from pushcm.fleet.exchange.flows import Flow
 from pushcm.fleet.member import Member
 from pushcm.report.json import encode, failure_document, write_hosts
 from pushcm.report.terminal import Line, Styled

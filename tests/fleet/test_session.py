@@ -6,10 +6,10 @@ import json
 
 import pytest
 
-from pushcm.fleet import answers
-from pushcm.fleet.blobs import BlobSender
 from pushcm.fleet.results import HostResult
-from pushcm.fleet.session import HostSession, RunIdentity
+from pushcm.fleet.sessions import answers
+from pushcm.fleet.sessions.blobs import BlobSender
+from pushcm.fleet.sessions.session import HostSession, RunIdentity
 from pushcm.transport import Connector, Endpoint
 from tests.support.applier import applier, declare  # noqa: F401
 

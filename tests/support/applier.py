@@ -17,7 +17,7 @@ import pytest
 from pushcm.catalog import Catalog, Resource
 from pushcm.diagnostics import Location
 from pushcm.fleet.results import HostResult
-from pushcm.fleet.session import HostSession, RunIdentity
+from pushcm.fleet.sessions.session import HostSession, RunIdentity
 from pushcm.payload import PayloadOptions, build
 from pushcm.site import Node, load_site
 from pushcm.transport import Connector, Endpoint

@@ -14,10 +14,10 @@ from pushcm.catalog import Catalog
 from pushcm.compiler import Compiler
 from pushcm.compiler.world import Reads
 from pushcm.diagnostics import Location
-from pushcm.fleet.budget import budget
 from pushcm.fleet.cluster.copied_world import CopiedWorld
 from pushcm.fleet.cluster.shipment import Shipment, ruby_version
-from pushcm.fleet.questions import Answer, Question, RecordingView
+from pushcm.fleet.compiling.budget import budget
+from pushcm.fleet.exchange.questions import Answer, Question, RecordingView
 from pushcm.fleet.spool import Packed
 from pushcm.site import Node
 

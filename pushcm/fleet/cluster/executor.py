@@ -17,10 +17,10 @@ from pushcm.diagnostics import PushcmError, error
 from pushcm.fleet.cluster.compiling import HOLDS_SECRETS, Compiled, Request
 from pushcm.fleet.cluster.secret_files import spells_out_secret
 from pushcm.fleet.cluster.shipment import Shipment
-from pushcm.fleet.jobs import Job, Outcome
+from pushcm.fleet.compiling.jobs import Job, Outcome
+from pushcm.fleet.compiling.workers import Workers
+from pushcm.fleet.exchange.questions import Answer
 from pushcm.fleet.options import Options
-from pushcm.fleet.questions import Answer
-from pushcm.fleet.workers import Workers
 from pushcm.site import Site, fold_names
 
 try:

@@ -7,12 +7,12 @@ import asyncio
 from pushcm.applier import main as applier
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic
-from pushcm.fleet.answers import expect
 from pushcm.fleet.fleet import Fleet
-from pushcm.fleet.identity import identify_run
 from pushcm.fleet.results import Change, HostResult, ResourceResult
-from pushcm.fleet.session import HostSession
-from pushcm.fleet.visits import visit
+from pushcm.fleet.rollout.identity import identify_run
+from pushcm.fleet.sessions.answers import expect
+from pushcm.fleet.sessions.session import HostSession
+from pushcm.fleet.sessions.visits import visit
 from pushcm.site import Host
 
 _NOT_SHARED = Diagnostic(

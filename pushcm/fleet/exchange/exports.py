@@ -8,9 +8,9 @@ from itertools import repeat
 from typing import Any, TypeAlias
 
 from pushcm.diagnostics import Diagnostic, Note
+from pushcm.fleet.exchange.questions import Answer, Question
+from pushcm.fleet.exchange.snapshot import Snapshot, reads_catalogs
 from pushcm.fleet.member import Member
-from pushcm.fleet.questions import Answer, Question
-from pushcm.fleet.snapshot import Snapshot, reads_catalogs
 from pushcm.site import fold_names
 
 #: A round carries an export one host further, and real chains are two or three hosts long.

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from pushcm.applier import main as applier
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, Note, PushcmError, error
-from pushcm.fleet.answers import Answers, diagnostic_from, expect, garbage
-from pushcm.fleet.blobs import BlobSender
 from pushcm.fleet.results import HostResult, ResourceResult
-from pushcm.fleet.standing import Standing
+from pushcm.fleet.sessions.answers import Answers, diagnostic_from, expect, garbage
+from pushcm.fleet.sessions.blobs import BlobSender
+from pushcm.fleet.sessions.standing import Standing
 from pushcm.secrecy import Redactor
 from pushcm.transport import Channel, Connector, Endpoint, Unreachable
 from pushcm.transport.facts import FactRequest

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pushcm.diagnostics import Diagnostic
-from pushcm.fleet.answers import expect, garbage
 from pushcm.fleet.results import HostResult, ResourceResult
+from pushcm.fleet.sessions.answers import expect, garbage
 from pushcm.payload import Payload
 from pushcm.secrecy import Redactor
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from pushcm.applier import main as applier
 from pushcm.diagnostics import error
-from pushcm.fleet.answers import expect
 from pushcm.fleet.fleet import Fleet
-from pushcm.fleet.session import ANSWER_SECONDS, HostSession
+from pushcm.fleet.sessions.answers import expect
+from pushcm.fleet.sessions.session import ANSWER_SECONDS, HostSession
 from pushcm.secrecy import Redactor
 
 

@@ -10,8 +10,8 @@ from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, PushcmError
 from pushcm.fleet.options import Options
 from pushcm.fleet.progress import Progress
-from pushcm.fleet.session import HostSession
-from pushcm.fleet.standing import Standing
+from pushcm.fleet.sessions.session import HostSession
+from pushcm.fleet.sessions.standing import Standing
 from pushcm.site import Host, Site
 from pushcm.transport import Connector, Endpoint
 

@@ -6,10 +6,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from pushcm.diagnostics import as_error
-from pushcm.fleet.connections import Stopped
 from pushcm.fleet.fleet import Fleet
 from pushcm.fleet.results import HostResult
-from pushcm.fleet.session import HostSession
+from pushcm.fleet.sessions.connections import Stopped
+from pushcm.fleet.sessions.session import HostSession
 from pushcm.site import Host
 from pushcm.transport import Unreachable
 

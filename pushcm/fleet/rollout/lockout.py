@@ -9,9 +9,9 @@ from dataclasses import replace
 from pushcm.applier import main as applier
 from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, Note, PushcmError
-from pushcm.fleet.answers import expect, garbage
 from pushcm.fleet.fleet import Fleet
 from pushcm.fleet.results import HostResult
+from pushcm.fleet.sessions.answers import expect, garbage
 from pushcm.secrecy import Redactor
 from pushcm.site import Host
 

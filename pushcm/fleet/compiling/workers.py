@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pushcm.compiler import CompileOptions, Compiler
 from pushcm.diagnostics import Diagnostic
-from pushcm.fleet.jobs import Job, Outcome, run_job
-from pushcm.fleet.reuse import ReusingCompiler
+from pushcm.fleet.compiling.jobs import Job, Outcome, run_job
+from pushcm.fleet.compiling.reuse import ReusingCompiler
 from pushcm.site import Site
 
 if TYPE_CHECKING:

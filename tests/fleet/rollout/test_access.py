@@ -2,7 +2,7 @@ import pytest
 
 from pushcm.applier.lockout import firewall
 from pushcm.applier.lockout.access import FIREWALL, LOGIN, PAM, SSHD, SUDO, Login, concern_of
-from pushcm.fleet.parcel import make_parcel
+from pushcm.fleet.rollout.parcel import make_parcel
 from pushcm.payload import PayloadOptions
 from pushcm.transport.bundle import Bundler
 from tests.support.site_files import catalog_of, write_site

@@ -9,7 +9,7 @@ import re
 import time
 from pathlib import Path
 
-from pushcm.fleet.session import RunIdentity
+from pushcm.fleet.sessions.session import RunIdentity
 from pushcm.site.git_hooks import environment_outside_hook
 
 

@@ -10,18 +10,18 @@ from typing import Self
 from pushcm.applier import main as applier
 from pushcm.catalog import Data
 from pushcm.diagnostics import PushcmError, as_error
-from pushcm.fleet.answers import expect
-from pushcm.fleet.delivery import Delivery
 from pushcm.fleet.fleet import Fleet
-from pushcm.fleet.history import Recorder
-from pushcm.fleet.identity import contains, head_commit, identify_run
 from pushcm.fleet.member import Member
-from pushcm.fleet.parcel import Parcel, extended, make_parcel
 from pushcm.fleet.results import HostResult
-from pushcm.fleet.session import HostSession
-from pushcm.fleet.standing import behind_warning
-from pushcm.fleet.visits import visit
-from pushcm.fleet.waves import Waves
+from pushcm.fleet.rollout.delivery import Delivery
+from pushcm.fleet.rollout.history import Recorder
+from pushcm.fleet.rollout.identity import contains, head_commit, identify_run
+from pushcm.fleet.rollout.parcel import Parcel, extended, make_parcel
+from pushcm.fleet.rollout.waves import Waves
+from pushcm.fleet.sessions.answers import expect
+from pushcm.fleet.sessions.session import HostSession
+from pushcm.fleet.sessions.standing import behind_warning
+from pushcm.fleet.sessions.visits import visit
 from pushcm.payload import PayloadOptions
 from pushcm.site import Host, fold_names
 from pushcm.transport import Unreachable

@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from pushcm.diagnostics import Diagnostic, error
-from pushcm.fleet.records import result_from, result_record
 from pushcm.fleet.results import HostResult, ResourceResult
+from pushcm.fleet.rollout.records import result_from, result_record
 from pushcm.fleet.store import RunRow, Store
 from pushcm.secrecy import Redactor
 
 if TYPE_CHECKING:
     from pushcm.fleet.fleet import Fleet
-    from pushcm.fleet.session import RunIdentity
+    from pushcm.fleet.sessions.session import RunIdentity
 
 #: One host's result, compressed. A larger one is kept without its details.
 RESULT_BYTES = 256 << 10

@@ -28,7 +28,7 @@ from pushcm.compiler import Compiler
 from pushcm.compiler.facts import FactPath, found_along
 from pushcm.compiler.world import World
 from pushcm.diagnostics import PushcmError
-from pushcm.fleet.questions import Question, RecordingView
+from pushcm.fleet.exchange.questions import Question, RecordingView
 from pushcm.fleet.spool import Packed
 from pushcm.fleet.store import Store
 from pushcm.site import Node
@@ -150,7 +150,7 @@ def _is_template_text(text: str, world: World) -> bool:
 
 def _code_stamps() -> list[int]:
     """Changes with any edit of pushcm, and whenever a library is installed or upgraded."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     paths = [str(Path(yaml.__file__).parents[1]), __file__, *sorted(map(str, package.glob("*.py")))]
     for part in _COMPILING_CODE:
         for folder, below, names in os.walk(package / part):

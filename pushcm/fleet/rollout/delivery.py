@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from pushcm.applier import main as applier
 from pushcm.fleet.fleet import Fleet
-from pushcm.fleet.parcel import Parcel, extended
 from pushcm.fleet.results import HostResult, ResourceResult
-from pushcm.fleet.session import HostSession, RunIdentity
+from pushcm.fleet.rollout.parcel import Parcel, extended
+from pushcm.fleet.sessions.session import HostSession, RunIdentity
 from pushcm.payload import Payload
 from pushcm.secrecy import Redactor
 from pushcm.site import Host
@@ -40,7 +40,7 @@ class Delivery:
         if result.error and result.error.code == "host-held":
             result.skipped, result.error = result.error.message, None
         elif not result.error and "drifted" in session.ending:
-            from pushcm.fleet.drift import report_drift
+            from pushcm.fleet.rollout.drift import report_drift
 
             report_drift(session.ending["drifted"], payload, result)
         if self._fleet.options.health_check and result.status in ("changed", "unchanged"):
@@ -55,7 +55,7 @@ class Delivery:
         self, session: HostSession, payload: Payload, tagged: list[int]
     ) -> Host | None:
         """If the run did touch access, gives the way in that is now known to work."""
-        from pushcm.fleet.lockout import LockoutWatch
+        from pushcm.fleet.rollout.lockout import LockoutWatch
 
         orders = {"seconds": self._fleet.site.settings.lockout_timeout, "tagged": tagged}
         guarded = extended(payload, applier.GUARD_MODULE, guard=orders)
@@ -99,7 +99,7 @@ class Delivery:
     async def _check_health(
         self, session: HostSession, new_way: Host | None, redactor: Redactor
     ) -> None:
-        from pushcm.fleet.health import check_health
+        from pushcm.fleet.rollout.health import check_health
 
         self._fleet.progress.enter(self._host.name, "checking health")
         if new_way is None:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from pushcm.catalog import Catalog, Resource
 from pushcm.diagnostics import Diagnostic, as_error
-from pushcm.fleet.budget import budget
-from pushcm.fleet.questions import Answer, Question, RecordingView
-from pushcm.fleet.reuse import ReusingCompiler
+from pushcm.fleet.compiling.budget import budget
+from pushcm.fleet.compiling.reuse import ReusingCompiler
+from pushcm.fleet.exchange.questions import Answer, Question, RecordingView
 from pushcm.fleet.spool import Packed
 from pushcm.payload import catalog_warnings
 from pushcm.secrecy import Redactor

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from pushcm.catalog import Data
 from pushcm.compiler import Export
 from pushcm.diagnostics import PushcmError
+from pushcm.fleet.exchange.questions import Answer, Question
 from pushcm.fleet.member import Member
-from pushcm.fleet.questions import Answer, Question
 from pushcm.secrecy import Redactor
 
 if TYPE_CHECKING:

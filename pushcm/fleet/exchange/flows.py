@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pushcm.catalog import Catalog
 from pushcm.diagnostics import Location
-from pushcm.fleet.finishes import rendered
+from pushcm.fleet.compiling.finishes import rendered
 from pushcm.fleet.fleet import Fleet
 from pushcm.fleet.member import Member
 from pushcm.site import Host

@@ -21,10 +21,10 @@ from pushcm.catalog import Data
 from pushcm.diagnostics import Diagnostic, Location, error
 from pushcm.fleet.fleet import CONNECTION_SETTINGS, Fleet
 from pushcm.fleet.member import Member
-from pushcm.fleet.parcel import Parcel
-from pushcm.fleet.push import Push
-from pushcm.fleet.records import location_from
-from pushcm.fleet.sealing import SealedReader, SealedWriter, sealing_key
+from pushcm.fleet.rollout.parcel import Parcel
+from pushcm.fleet.rollout.push import Push
+from pushcm.fleet.rollout.records import location_from
+from pushcm.fleet.rollout.sealing import SealedReader, SealedWriter, sealing_key
 from pushcm.fleet.spool import Packed, Spool
 from pushcm.payload.payload import Label, Payload
 from pushcm.site import Host

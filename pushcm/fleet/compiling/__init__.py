@@ -1,0 +1,1 @@
+"""Where and how compiles run: jobs, worker processes, their limits, and reuse."""

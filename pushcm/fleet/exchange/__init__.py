@@ -1,0 +1,1 @@
+"""What hosts' compiles learn of each other: exports and queries, settled in rounds."""
