@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pushcm.catalog import Data
 from pushcm.compiler import CompileOptions
-from pushcm.diagnostics import Diagnostic, PushcmError, as_error, error
+from pushcm.diagnostics import Diagnostic, PushcmError, as_error
 from pushcm.fleet.compiling.jobs import Finish, Job, Study
 from pushcm.fleet.compiling.workers import Workers, usable_cores
 from pushcm.fleet.exchange.exports import report_gaps, settle
 from pushcm.fleet.exchange.questions import Answer, Question
-from pushcm.fleet.member import Member, identity_of
+from pushcm.fleet.member import Member
+from pushcm.fleet.nodes import Nodes
 from pushcm.fleet.options import Options
 from pushcm.fleet.progress import Progress
 from pushcm.fleet.spool import Packed, Spool
 from pushcm.fleet.store import Store
-from pushcm.site import Host, Node, OfflineFacts, Site, classify, fold_names
+from pushcm.site import Host, Node, Site, classify, fold_names
 
 if TYPE_CHECKING:
     from pushcm.fleet.cluster.executor import Cluster
@@ -32,7 +33,6 @@ T = TypeVar("T")
 HOSTS_PER_WORKER = 6
 #: Hosts that must first be asked for their facts come one by one, so a worker keeps up with more.
 CONNECTING_HOSTS_PER_WORKER = 12
-NO_FACTS = "no-facts"
 CONNECTION_SETTINGS = ("address", "port", "user", "sudo", "python")
 
 
@@ -48,7 +48,7 @@ class Fleet:
         self.stopping = asyncio.Event()
         #: While this is false, the run can simply be cancelled.
         self.changing_hosts = False
-        self._offline = OfflineFacts(options.facts) if options.facts else None
+        self._nodes = Nodes(self)
         self._spool = Spool()
         self._workers: Workers | None = None
         self._cluster: Cluster | None = None
@@ -102,11 +102,11 @@ class Fleet:
 
     async def facts(self, hosts: list[Host]) -> list[Member[dict[str, Data]]]:
         """Each host's fresh facts, as its product."""
-        return await self._for_each(hosts, partial(self._gather, keep_session=False))
+        return await self._for_each(hosts, partial(self._nodes.gather, keep_session=False))
 
     async def nodes(self, hosts: list[Host]) -> list[Member[Node]]:
         """All that a compile would be given of each host, as its product."""
-        return await self._for_each(hosts, partial(self._node, fresh=False))
+        return await self._for_each(hosts, partial(self._nodes.node, fresh=False))
 
     def stop_workers(self) -> None:
         """Frees the compile processes early. What they have made stays."""
@@ -166,61 +166,20 @@ class Fleet:
         await settle(members, exporters, partial(self._compile, finish=finish))
         collectors = [member for member in targets if member.collects]
         report_gaps(collectors, exporters, allowed=self.options.allow_missing_exports)
-        for warning in filter(
-            None, [self._stale_facts(exporters), _unshared_exports(targets, listed)]
-        ):
-            for member in collectors:
-                member.remarks.append(warning)
+        warnings = [self._nodes.stale_facts(exporters), _unshared_exports(targets, listed)]
+        for member in collectors:
+            member.remarks += filter(None, warnings)
 
     async def _join(self, member: Member[T], finish: Finish[T], *, fresh: bool) -> None:
         """Classifies a host, finds its facts, and compiles it with no answers from the fleet."""
         self.progress.enter(member.name, "waiting")
         try:
-            member.kept_node = self._spool.keep(Packed(await self._node(member, fresh=fresh)))
+            member.kept_node = self._spool.keep(Packed(await self._nodes.node(member, fresh=fresh)))
         except Exception as failure:
             member.setback = as_error(failure)
             self.progress.enter(member.name, "done")
         else:
             await self._compile(member, {}, finish=finish)
-
-    async def _node(self, member: Member[Any], *, fresh: bool) -> Node:
-        classifying = asyncio.ensure_future(classify(self.site, member.host))
-        # Only connecting is slow enough to overlap with the ENC, and groups may disagree on how.
-        if not fresh or self._offline or member.host.problems:
-            await classifying
-        try:
-            offline = self._offline.get(member.name) if self._offline else None
-            facts = offline if offline is not None else await self._find_facts(member, fresh=fresh)
-        finally:
-            classification = await classifying
-        member.identity = identity_of(member.host, facts)
-        return Node(member.name, facts, offline is not None, classification)
-
-    async def _find_facts(self, member: Member[Any], *, fresh: bool) -> dict[str, Data]:
-        if fresh:
-            try:
-                return await self._gather(member, keep_session=True)
-            except PushcmError as failure:
-                # It cannot be changed, but others should collect from it as if it were no target.
-                member.setback = failure
-        if cached := self.store.facts(member.name):
-            member.facts_age = cached.age
-            if not fresh and (warning := self._stale_facts([member])):
-                member.remarks.append(warning)
-            return cached.facts
-        if member.setback:
-            raise member.setback
-        if not self.options.may_connect:
-            message = f"there are no facts for {member.name}, and this command does not connect"
-            hint = "gather them once with `pushcm facts TARGETS`, or name a file with --facts"
-            raise error(NO_FACTS, message, hint=hint)
-        return await self._gather(member, keep_session=False)
-
-    async def _gather(self, member: Member[Any], *, keep_session: bool) -> dict[str, Data]:
-        facts, warnings = await self.connections.facts(member.host, keep_session=keep_session)
-        member.remarks += warnings
-        self.remember(lambda: self.store.remember_facts(member.name, facts))
-        return facts
 
     def remember(self, write: Callable[[], None]) -> None:
         """Writes to the store if it can. A full or read-only disk is no reason to stop a run."""
@@ -278,16 +237,6 @@ class Fleet:
     def _under_options(self, host: Host) -> Host:
         return host.with_options(user=self.options.user, sudo=self.options.sudo)
 
-    def _stale_facts(self, members: list[Member[Any]]) -> Diagnostic | None:
-        limit = self.site.settings.stale_after
-        ages = {host.name: host.facts_age for host in members if host.facts_age is not None}
-        stale = {name: age for name, age in ages.items() if age >= limit}
-        if not stale:
-            return None
-        names, age = fold_names(stale), _in_words(max(stale.values()))
-        message = f"the cached facts of {names} are {'up to ' * (len(stale) > 1)}{age} old"
-        return Diagnostic("stale-facts", message, hint=f"pushcm facts '{names}' gathers new ones")
-
 
 def _unshared_exports(targets: list[Member[Any]], listed: Mapping[str, Host]) -> Diagnostic | None:
     unlisted = [member.name for member in targets if member.exports and member.name not in listed]
@@ -295,10 +244,3 @@ def _unshared_exports(targets: list[Member[Any]], listed: Mapping[str, Host]) ->
         return None
     message = f"no other host collects from {fold_names(unlisted)}: only inventory hosts export"
     return Diagnostic("unlisted-exporter", message)
-
-
-def _in_words(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{seconds:.0f} seconds"

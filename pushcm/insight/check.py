@@ -14,8 +14,9 @@ from pushcm.compiler.compilation import Compilation
 from pushcm.compiler.hiera import Explanation, Lookups
 from pushcm.diagnostics import Diagnostic, PushcmError
 from pushcm.fleet.compiling.jobs import Study
-from pushcm.fleet.fleet import NO_FACTS, Fleet
+from pushcm.fleet.fleet import Fleet
 from pushcm.fleet.member import Member
+from pushcm.fleet.nodes import NO_FACTS
 from pushcm.insight.arrangement import Arrangement
 from pushcm.insight.files import SiteFiles
 from pushcm.payload import PayloadOptions, build

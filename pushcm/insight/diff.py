@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from pushcm.diagnostics import Diagnostic, PushcmError
-from pushcm.fleet.fleet import NO_FACTS, Fleet
+from pushcm.fleet.fleet import Fleet
 from pushcm.fleet.member import Member
+from pushcm.fleet.nodes import NO_FACTS
 from pushcm.fleet.results import HostResult
 from pushcm.insight.comparison import Comparison
 from pushcm.insight.outline import Outline, outline_of

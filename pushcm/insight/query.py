@@ -7,8 +7,9 @@ from typing import Any
 
 from pushcm.catalog import Catalog, Data, Resource
 from pushcm.diagnostics import Diagnostic
-from pushcm.fleet.fleet import NO_FACTS, Fleet
+from pushcm.fleet.fleet import Fleet
 from pushcm.fleet.member import Member
+from pushcm.fleet.nodes import NO_FACTS
 from pushcm.fleet.pql import Record, Tables, parse_query, run_query
 from pushcm.payload.registry import TypeRegistry
 from pushcm.secrecy import REDACTED, Redactor
