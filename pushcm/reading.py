@@ -12,10 +12,12 @@ MAX_BYTES = 64 << 20
 
 def read_bytes(path: str | os.PathLike[str], limit: int = MAX_BYTES) -> bytes:
     try:
-        if stat.S_ISFIFO(os.stat(path).st_mode) and not _is_handed_over(path):
+        status = os.stat(path)
+        if stat.S_ISFIFO(status.st_mode) and not _is_handed_over(path):
             raise _unreadable(path, "file", "it is a pipe")
         with open(path, "rb") as file:
-            content = file.read(limit + 1)
+            # Asking for the whole limit would allocate it. A pipe or a device gives no size.
+            content = file.read() if 0 < status.st_size <= limit else file.read(limit + 1)
     except OSError as failure:
         raise _unreadable(path, "file", failure.strerror) from None
     if len(content) > limit:

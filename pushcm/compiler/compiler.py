@@ -45,6 +45,8 @@ class Compiler:
         self.options = replace(options, strict=options.strict or site.settings.strict)
         self.modules = {name: str(folder) for name, folder in site.modules.items()}
         self.world = World()
+        #: Whether another core is idle, on which Ruby can start while manifests are parsed.
+        self.has_spare_core = False
         self._shared: dict[Callable[[Compiler], Any], Any] = {}
         sys.setrecursionlimit(max(PYTHON_FRAMES, sys.getrecursionlimit()))
 
@@ -54,6 +56,8 @@ class Compiler:
 
     def start(self, node: Node, fleet: FleetView | None = None) -> Compilation:
         """A compile that has not run yet. Once it has, it holds where everything came from."""
+        if self.has_spare_core:
+            self.ruby.start_early()
         from pushcm.compiler.compilation import Compilation
 
         return Compilation(self, node, fleet or NoFleet())

@@ -147,7 +147,7 @@ def _digest(path: str) -> bytes | None:
     try:
         if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
             with open(path, "rb", buffering=0) as file:
-                return hashlib.file_digest(file, "sha256").digest()
+                return hashlib.sha256(file.read()).digest()
     except OSError:
         pass
     return None

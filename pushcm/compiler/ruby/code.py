@@ -39,6 +39,11 @@ class RubyCode:
         self._facts: dict[str, Location] | None = None
         self._holders: dict[str, list[str]] = {}
 
+    def start_early(self) -> None:
+        """Starts Ruby ahead of need, if the site has any."""
+        if any(self._world.is_folder(f"{library}/puppet") for library in self._libraries):
+            self.process.start_early()
+
     def find(self, relative: str) -> str | None:
         """The first file of that name below a `lib` folder."""
         paths = (f"{library}/{relative}" for library in self._having(os.path.dirname(relative)))

@@ -21,6 +21,7 @@ SILENCE_SECONDS = 120
 
 _SHIM = os.path.join(os.path.dirname(__file__), "shim", "main.rb")
 _LENGTH_BYTES = 4
+_USUAL_LIBRARIES = ("erb", "ipaddr", "yaml")
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 
 
@@ -50,6 +51,13 @@ class RubyProcess:
     @property
     def in_host(self) -> bool:
         return self._in_host and self._connection is not None and self._connection.is_ours
+
+    def start_early(self) -> None:
+        """Lets Ruby start and load the usual libraries meanwhile. A real need reports a failure."""
+        if self._connection is None:
+            with contextlib.suppress(PushcmError, OSError):
+                self._connection = _Connection(self._arguments, Location(_SHIM))
+                self._connection.send(_encode(["warm", [[], _USUAL_LIBRARIES]]).encode())
 
     def exchange(self, message: list[Any], needed_by: Location) -> bytes:
         """Sends one message to this host's child, and gives the text of the one that comes back."""
@@ -135,8 +143,11 @@ class _Connection:
     def is_ours(self) -> bool:
         return self._owner == os.getpid()
 
-    def exchange(self, text: bytes) -> bytes:
+    def send(self, text: bytes) -> None:
         self._socket.sendall(len(text).to_bytes(_LENGTH_BYTES) + text)
+
+    def exchange(self, text: bytes) -> bytes:
+        self.send(text)
         return self._read(int.from_bytes(self._read(_LENGTH_BYTES)))
 
     def _read(self, size: int) -> bytes:

@@ -64,7 +64,7 @@ class Codec:
         return {TAG: ["hash", self.encode(values.entries(value))]}
 
     def decode(self, text: bytes) -> Any:
-        return json.loads(text, object_hook=self._revive if _TAG_BYTES in text else None)
+        return json.loads(text.decode(), object_hook=self._revive if _TAG_BYTES in text else None)
 
     def _encode_rich(self, value: Value) -> list[Any]:
         match value:

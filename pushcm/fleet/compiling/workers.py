@@ -58,6 +58,7 @@ class _InProcess:
     def __init__(self, compiler: ReusingCompiler) -> None:
         self._compiler = compiler
         self._interrupted = False
+        compiler.compiler.has_spare_core = usable_cores() > 1
 
     async def run(self, job: Job[T]) -> Outcome[T]:
         await asyncio.sleep(0)

@@ -32,9 +32,10 @@ module Pushcm
     $stdin.reopen(File::NULL)
     $stderr.reopen(File::NULL, 'w')
     loop do
-      worth_keeping, = Wire.read.values
+      message = Wire.read
+      worth_keeping, = message.values
       Loading.warm(*worth_keeping) if worth_keeping
-      supervise { serve_host }
+      supervise { serve_host } if message.kind == 'begin'
     end
   end
 
