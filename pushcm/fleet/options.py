@@ -63,6 +63,10 @@ class Options:
     new_port: int | None = None
     new_user: str | None = None
 
+    def __post_init__(self) -> None:
+        if any(isinstance(names, str) for names in (self.tags, self.skip_tags, self.only)):
+            raise TypeError("tags, skip_tags and only are lists of strings")
+
     @property
     def admits_unlisted_hosts(self) -> bool:
         return self.ad_hoc or self.execute is not None or self.facts is not None

@@ -169,3 +169,5 @@ def test_the_api_returns_the_json_documents(tmp_path):
     assert (tmp_path / "x").read_text() == "x"
     with pytest.raises(pushcm.PushcmError, match="no host or group"):
         pushcm.compile(site, "web")
+    with pytest.raises(TypeError, match="lists of strings"):
+        pushcm.Options(skip_tags="db")
