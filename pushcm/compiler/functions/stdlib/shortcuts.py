@@ -153,7 +153,7 @@ def defined_with_params(context: Context, arguments: Arguments) -> Value:
 
 
 def ensure_resource(context: Context, arguments: Arguments) -> Value:
-    match arguments:
+    match [*arguments, {}] if len(arguments) == 2 else arguments:
         case [str(type_name), titles, dict(parameters)] if _is_plain(parameters):
             titles = values.flatten([titles])
         case _:
