@@ -113,16 +113,16 @@ def _applier_file(name: str) -> Path | None:
 
 
 def _prepare(name: str, content: bytes, filename: str, *, is_package: bool) -> Module:
-    from pushcm.transport.strip import imported_names, strip
+    from pushcm.transport.strip import strip
 
+    package = name if is_package else name.rpartition(".")[0]
     try:
-        source = strip(decode_source(content), filename)
+        source, imports = strip(decode_source(content), filename, package)
         code = compile(source, filename, "exec", dont_inherit=True, optimize=0)
     except SyntaxError as problem:
         where = Location(filename, problem.lineno or 0, problem.offset or 0)
         raise error("python-syntax", f"invalid Python: {problem.msg}", where) from None
     except ValueError as problem:
         raise error("python-syntax", f"invalid Python: {problem}", Location(filename)) from None
-    imports = imported_names(source, name if is_package else name.rpartition(".")[0])
     packed = zlib.compress(source.encode()), zlib.compress(marshal.dumps(code))
     return Module(is_package, filename, imports, *packed)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import re
 from itertools import accumulate
+from typing import NamedTuple
 
 _GAP = rb"(?:[\s)\\]|#.*)*+"
 _BEFORE_COLON = re.compile(_GAP + rb"(?=:)")
@@ -17,29 +18,23 @@ _BEFORE_EQUALS = re.compile(_GAP + rb"(?==)")
 _TYPING_MODULES = ("typing", "collections.abc")
 
 
-def strip(source: str, filename: str) -> str:
-    """The source without annotations, docstrings and `if TYPE_CHECKING:` blocks."""
-    stripper = _Stripper(source.encode())
+class Stripped(NamedTuple):
+    #: Without annotations, docstrings and `if TYPE_CHECKING:` blocks.
+    source: str
+    #: Every dotted name that an import in it may mean as a module, in functions too.
+    imports: list[str]
+
+
+def strip(source: str, filename: str, package: str) -> Stripped:
+    stripper = _Stripper(source.encode(), package)
     stripper.visit(ast.parse(source, filename))
-    return stripper.result().decode()
-
-
-def imported_names(source: str, package: str) -> list[str]:
-    """Every dotted name that an import in `source` may mean as a module, in functions too."""
-    names: set[str] = set()
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names.update(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            parent = package.rsplit(".", node.level - 1)[0] if node.level else None
-            base = ".".join(filter(None, [parent, node.module]))
-            names.update([base], (f"{base}.{alias.name}" for alias in node.names))
-    return sorted(names)
+    return Stripped(stripper.result().decode(), sorted(stripper.imports))
 
 
 class _Stripper(ast.NodeVisitor):
-    def __init__(self, source: bytes) -> None:
-        self._source = source
+    def __init__(self, source: bytes, package: str) -> None:
+        self.imports: set[str] = set()
+        self._source, self._package = source, package
         self._line_starts = [0, 0, *accumulate(map(len, source.splitlines(keepends=True)))]
         self._cuts: list[tuple[int, int, bytes]] = []
         self._names_used: set[str] = set()
@@ -58,17 +53,27 @@ class _Stripper(ast.NodeVisitor):
     def visit_Name(self, node: ast.Name) -> None:
         self._names_used.add(node.id)
 
+    def visit_Constant(self, node: ast.Constant) -> None:
+        """The inherited one looks for deprecated visitors, slowly."""
+
     def visit_Expr(self, node: ast.Expr) -> None:
         if isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
             self._cut_lines(self._start(node), self._end(node), b"pass")
         else:
             self.generic_visit(node)
 
+    def visit_Import(self, node: ast.Import) -> None:
+        self.imports.update(alias.name for alias in node.names)
+
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         if node.module == "__future__":
             self._cut_lines(self._start(node), self._end(node), b"pass")
         elif node.module in _TYPING_MODULES and node.names[0].name != "*":
             self._typing_imports.append(node)
+        else:
+            parent = self._package.rsplit(".", node.level - 1)[0] if node.level else None
+            base = ".".join(filter(None, [parent, node.module]))
+            self.imports.update([base], (f"{base}.{alias.name}" for alias in node.names))
 
     def visit_If(self, node: ast.If) -> None:
         if _last_name(node.test) != "TYPE_CHECKING":

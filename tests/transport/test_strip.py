@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import pushcm.applier
-from pushcm.transport.strip import imported_names, strip
+from pushcm.transport.strip import strip
 from tests.support.pythons import PYTHONS
 
 TYPED = '''\
@@ -53,7 +53,7 @@ print("ran")
 
 @pytest.mark.parametrize("python", PYTHONS)
 def test_stripped_source_runs_with_its_line_numbers(python):
-    source = strip(TYPED, "typed.py").encode()
+    source = strip(TYPED, "typed.py", "").source.encode()
     done = subprocess.run([python, "-IS", "-"], input=source, capture_output=True)
     assert (done.stdout, done.stderr) == (b"ran\n", b"")
 
@@ -63,7 +63,7 @@ def test_the_whole_applier_becomes_python_3_6():
     assert files
     for path in files:
         source = path.read_text()
-        stripped = strip(source, str(path))
+        stripped = strip(source, str(path), "").source
         assert stripped.count("\n") == source.count("\n"), path
         for node in ast.walk(ast.parse(stripped, str(path), feature_version=(3, 6))):
             assert not getattr(node, "returns", None), path
@@ -72,4 +72,8 @@ def test_the_whole_applier_becomes_python_3_6():
 
 def test_imports_are_found_in_functions_and_made_absolute():
     source = "import a.b\nfrom . import c\ndef f():\n    from ..d import e\n"
-    assert imported_names(source, "p.q") == ["a.b", "p.d", "p.d.e", "p.q", "p.q.c"]
+    assert strip(source, "r.py", "p.q").imports == ["a.b", "p.d", "p.d.e", "p.q", "p.q.c"]
+
+
+def test_imports_for_the_type_checker_alone_are_left_out():
+    assert strip(TYPED, "typed.py", "").imports == ["sys", "typing"]
