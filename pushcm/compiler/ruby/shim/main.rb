@@ -26,6 +26,8 @@ module Pushcm
   def self.main
     # A relative path means the same file wherever pushcm was started.
     Dir.chdir(SITE)
+    $LOAD_PATH.concat(LIBRARIES)
+    $LOAD_PATH.resolve_feature_path('json') # The first search is slow, so no child should make it.
     Footprint.install
     SOCKET.sync = true
     SOCKET.close_on_exec = true
@@ -62,7 +64,6 @@ module Pushcm
 
   def self.serve_host
     postpone_garbage_collection
-    $LOAD_PATH.concat(LIBRARIES)
     Footprint.start
     Wire.write(['ready'])
     Conversation.serve_until(['end'])
