@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from pushcm.diagnostics import Diagnostic
@@ -65,10 +65,10 @@ class Secrets:
 
     def follow(self, function: str, inputs: Sequence[Value], result: Value) -> None:
         """Text that a function makes from a secret is one too, as when it encodes or splits it."""
-        made = {text for text in _strings(result) if len(text) >= SHORTEST_FRAGMENT}
+        made = {text for text in _strings([result]) if len(text) >= SHORTEST_FRAGMENT}
         if not made or function in _LOOKUPS:
             return
-        given = set(_strings(list(inputs)))
+        given = _strings(inputs)
         made -= given | _PLAIN_RESULTS
         if made and self.redactor.finds_secret(whole := "\0".join(sorted(given))):
             public = self.redactor.text(whole)
@@ -81,13 +81,15 @@ def without_sensitive_literal(failure: Diagnostic) -> Diagnostic:
     return failure._replace(excerpt="") if spelt_out else failure
 
 
-def _strings(value: Value) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, (list, dict)):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _strings(item)
-    elif isinstance(value, Sensitive):
-        yield from _strings(value.value)
-    elif isinstance(value, Binary):
-        yield value.data.decode(errors="surrogateescape")
+def _strings(values: Sequence[Value]) -> set[str]:
+    found, pending = set(), list(values)
+    for value in pending:  # It grows on the way.
+        if isinstance(value, str):
+            found.add(value)
+        elif isinstance(value, (list, dict)):
+            pending += [*value, *value.values()] if isinstance(value, dict) else value
+        elif type(value) is Sensitive:
+            pending.append(value.value)
+        elif type(value) is Binary:
+            found.add(value.data.decode(errors="surrogateescape"))
+    return found

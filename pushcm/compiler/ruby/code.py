@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pushcm.compiler.ruby.process import Footprint, RubyProcess
+from pushcm.compiler.ruby.renderings import Renderings
 from pushcm.compiler.ruby.resource_types import RubyType, TypeReader
 from pushcm.compiler.world import StrPath, World
 from pushcm.diagnostics import Location
@@ -34,6 +35,7 @@ class RubyCode:
         self._environment = libraries[0]
         self._libraries = [library for library in libraries if world.is_folder(library)]
         self.process = RubyProcess(os.fspath(roots[0]), self._libraries)
+        self.renderings = Renderings()
         self._type_reader = TypeReader(self.process, cache, world)
         self._types: dict[str, RubyType | None] = {}
         self._facts: dict[str, Location] | None = None

@@ -9,7 +9,7 @@ module Pushcm
     MOST_FRAMES = 4000
 
     class << self
-      # False while a resource type is read, which must not depend on the host.
+      # Not outside a host's child, nor while a type is read, which must not depend on the host.
       attr_accessor :may_ask
 
       # Serves requests until a message of one of the given kinds comes, and returns that.
@@ -65,7 +65,6 @@ module Pushcm
         ['raise', Wire.encode(Failures.describe(error))]
       end
     end
-    self.may_ask = true
   end
 
   # Asks one of the questions in `answers.py`, in the top scope.

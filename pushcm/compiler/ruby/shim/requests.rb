@@ -25,6 +25,10 @@ module Pushcm
         raise
       end
 
+      def pure_template(_scope, path, source)
+        Purity.pure?(Templates.method_for(path, source))
+      end
+
       def rendering?(error)
         error.equal?(@failed_in_template)
       end
