@@ -67,6 +67,11 @@ class Compiler:
         compilation = self.start(Node("", {}, facts_complete=True))
         return compilation.attempt(lambda context: context.call(name, *arguments))
 
+    @property
+    def has_empty_parse_cache(self) -> bool:
+        folder = self._cache_folder("trees")
+        return folder is not None and not folder.exists()
+
     @cached_property
     def trees(self) -> ParseCache:
         from pushcm.language.parse_cache import ParseCache

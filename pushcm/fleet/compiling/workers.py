@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pushcm.compiler import CompileOptions, Compiler
@@ -54,6 +55,10 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def _can_fork() -> bool:
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
 class _InProcess:
     def __init__(self, compiler: ReusingCompiler) -> None:
         self._compiler = compiler
@@ -66,7 +71,8 @@ class _InProcess:
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             if not self._interrupted:
-                return run_job(self._compiler, job)
+                with self._help_with(job):
+                    return run_job(self._compiler, job)
         except KeyboardInterrupt:
             self._interrupted = True
         finally:
@@ -76,11 +82,19 @@ class _InProcess:
     def close(self) -> None:
         self._compiler.close()
 
+    def _help_with(self, job: Job[T]) -> AbstractContextManager[None]:
+        compiler = self._compiler.compiler
+        if not compiler.has_spare_core or not _can_fork() or not compiler.has_empty_parse_cache:
+            return nullcontext()
+        from pushcm.fleet.compiling.parsing_ahead import parsing_ahead
+
+        return parsing_ahead(compiler, job.node.unpack())
+
 
 class _Process:
     def __init__(self, compiler: ReusingCompiler) -> None:
         self._compiler = compiler
-        self._start(fork=sys.platform == "linux" and threading.active_count() == 1)
+        self._start(fork=_can_fork())
 
     async def run(self, job: Job[T]) -> Outcome[T]:
         """A worker that was killed may not have been at fault, so the job gets a second one."""
