@@ -8,6 +8,7 @@ import pwd
 
 from pushcm.applier.files.disk import DiskFiles
 from pushcm.applier.lockout import access
+from pushcm.applier.lockout.limits import only_limit_others
 from pushcm.applier.resource import Failure
 
 TYPE_CHECKING = False
@@ -46,7 +47,7 @@ class Guard:
     ) -> None:
         """`resource` is the step's own, or one of its children."""
         login = self._login = self._login or _find_login()
-        concerns = self._concerns_of(step, resource, login)
+        concerns = self._concerns_of(step, resource, changes, login)
         self._is_guarding_this = bool(concerns)
         if not concerns:
             return
@@ -79,9 +80,13 @@ class Guard:
         if self._watchdog:
             self._watchdog.close()
 
-    def _concerns_of(self, step: Step, resource: Resource, login: access.Login) -> set[str]:
+    def _concerns_of(
+        self, step: Step, resource: Resource, changes: Sequence[Change], login: access.Login
+    ) -> set[str]:
         """Whatever refreshes sshd or a firewall is taken to be part of its configuration."""
-        involved = [(step, resource)]
+        is_harmless = only_limit_others(resource.parameters.get("path"), changes, login)
+        is_tagged = step.index in self._orders["tagged"]
+        involved = [(step, resource)] if is_tagged or not is_harmless else []
         for subscriber in self._steps.subscribers(step):
             involved += [(subscriber, subscriber.resource)] if subscriber.resource else []
         concerns = {

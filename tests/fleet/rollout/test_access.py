@@ -1,7 +1,10 @@
 import pytest
 
+from pushcm.applier.files.diff import unified_diff
 from pushcm.applier.lockout import firewall
 from pushcm.applier.lockout.access import FIREWALL, LOGIN, PAM, SSHD, SUDO, Login, concern_of
+from pushcm.applier.lockout.limits import only_limit_others
+from pushcm.applier.resource import Change
 from pushcm.fleet.rollout.parcel import make_parcel
 from pushcm.payload import PayloadOptions
 from pushcm.transport.bundle import Bundler
@@ -66,3 +69,31 @@ def test_a_plain_run_is_sent_no_rollout_code():
 def test_an_iptables_table_that_is_new_is_opened():
     present = "*filter\n:INPUT DROP [0:0]\n:mine - [0:0]\n-A INPUT -j mine\nCOMMIT\n"
     assert firewall._emptied(present) == "*filter\n:INPUT ACCEPT [0:0]\nCOMMIT\n"
+
+
+LIMITS = "/etc/security/limits.conf"
+
+
+def edit(old, new, before="{sha256}"):
+    return Change("content", before, "{sha256}", diff=unified_diff(LIMITS, old, new))
+
+
+@pytest.mark.parametrize(
+    ("change", "is_harmless"),
+    [
+        (edit("* - core 0\n", "* - core 0\n\n# why\n  db\tsoft nofile 4096\n"), True),
+        (edit(None, "deploy2 - nproc 1\n", "absent"), True),
+        (edit(None, "db - nproc 1\n", "link"), False),
+        *(
+            (edit("", f"{domain} - maxlogins 0\n"), False)
+            for domain in ("deploy", "root", "*", "%", "@sudo", "1000:", f"#{'x' * 1022}deploy")
+        ),
+        (edit("deploy -\n* - maxlogins 0\n", "* - maxlogins 0\n"), False),
+        (edit("", "db - core 0\n" * 3000 + "deploy - maxlogins 0\n"), False),
+        (edit("", "db\0\n"), False),
+        (Change("content", "{sha256}", "{sha256}"), False),
+    ],
+)
+def test_only_limits_that_are_seen_to_be_for_others_go_unguarded(change, is_harmless):
+    assert only_limit_others(LIMITS, [change], DEPLOY) == is_harmless
+    assert not only_limit_others("/etc/security/access.conf", [change], DEPLOY)

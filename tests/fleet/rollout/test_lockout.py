@@ -11,6 +11,7 @@ from tests.support.rollouts import LabSite
 SSHD = "service { 'ssh': ensure => running }"
 DROP = "table inet shut { chain in { type filter hook input priority 0; policy drop; }; }"
 NO_USERS = "file { '/etc/ssh/sshd_config.d/users.conf': content => \"AllowUsers nobody\\n\" }"
+LIMITS = "/etc/security/limits.d/site.conf"
 KEYS = "/home/deploy/.ssh/authorized_keys"
 
 #: Each has a manifest, a script whose output must come back, and what the error must say.
@@ -29,6 +30,11 @@ LOCK_OUTS = {
         "file { '/etc/sudoers.d/lab': content => \"deploy ALL=(ALL NOPASSWD\\n\", mode => '0400' }",
         "cat /etc/sudoers.d/lab; stat -c %a /etc/sudoers.d/lab",
         ["change to sudo", "restored File[/etc/sudoers.d/lab]"],
+    ),
+    "no logins left": (
+        f"file {{ '{LIMITS}': content => \"db - nofile 4096\ndeploy - maxlogins 0\n\" }}",
+        "ls /etc/security/limits.d",
+        ["change to PAM", f"restored File[{LIMITS}]"],
     ),
     "replaced key": (
         f"file {{ '{KEYS}': content => \"# none\\n\" }}",
@@ -149,6 +155,9 @@ def test_a_harmless_change_is_proved_and_only_that_pays_a_login(site):
     site.manifest(conf + " file { '/home/typist/.ssh/config': content => '' }")
     assert site.json("apply", "host1")["host1"]["status"] == "changed"
     assert logins() == start + 3
+    site.manifest(f"file {{ '{LIMITS}': content => \"db - nofile 4096\n\" }}")
+    assert site.json("apply", "host1")["host1"]["status"] == "changed"
+    assert logins() == start + 4
 
 
 def test_a_new_port_has_a_way_through(site):
