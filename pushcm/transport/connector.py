@@ -88,7 +88,10 @@ class Connector:
         try:
             await asyncio.sleep(0)  # so that `ssh -G` runs during the slow import
             if self._ssh is None:
-                from pushcm.transport.ssh.client import SshClient
+                from pushcm.transport.ssh.importing import only_installed_libraries
+
+                with only_installed_libraries():
+                    from pushcm.transport.ssh.client import SshClient
 
                 self._ssh = SshClient(self._config, self._secrets, self._connect_timeout)
             return await self._ssh.connect(await resolving, deadline)
