@@ -2,9 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from tests.bench.compile.sites import Role, Site, generate
@@ -35,10 +34,13 @@ def benchmark(folder: Path, role: Role, hosts: int, times: int) -> list[Run]:
     runs = []
     for label, count, warm in (("one", 1, False), ("many", hosts, True)):
         site = generate(folder / label, role, count)
-        puppet = _median(times, partial(_puppet, site, warm))
+        rounds = [  # The rows take turns, so that slow spells hit them alike.
+            [_puppet(site, warm), *(_pushcm(site, row) for row in PUSHCM_ROWS)]
+            for _ in range(times)
+        ]
+        puppet, *rows = map(_median, zip(*rounds, strict=True))
         runs.append(puppet)
-        for row in PUSHCM_ROWS:
-            run = _median(times, partial(_pushcm, site, row))
+        for run in rows:
             _check_counts(run, puppet)
             figures = zip(("wall", "cpu", "memory"), puppet.cost, run.cost, strict=True)
             run.ratios = {what: theirs / ours for what, theirs, ours in figures}
@@ -70,9 +72,8 @@ def _pushcm(site: Site, row: str) -> Run:
     return Run(row, cost, resources)
 
 
-def _median(times: int, action: Callable[[], Run]) -> Run:
-    runs = sorted((action() for _ in range(times)), key=lambda run: run.cost.wall_s)
-    return runs[(times - 1) // 2]
+def _median(runs: Sequence[Run]) -> Run:
+    return sorted(runs, key=lambda run: run.cost.wall_s)[(len(runs) - 1) // 2]
 
 
 def _check_counts(run: Run, puppet: Run) -> None:
