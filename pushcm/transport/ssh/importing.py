@@ -11,7 +11,7 @@ from contextlib import contextmanager
 def only_installed_libraries() -> Iterator[None]:
     """For each name that `ldconfig` lacks, `find_library` would run a compiler and a linker."""
     names = vars(ctypes.util)
-    searches = {name: names[name] for name in ("_findLib_gcc", "_findLib_ld") if name in names}
+    searches = {name: names[name] for name in names.keys() & {"_findLib_gcc", "_findLib_ld"}}
     names.update(dict.fromkeys(searches, lambda _: None))
     try:
         yield
