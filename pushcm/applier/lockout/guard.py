@@ -84,18 +84,20 @@ class Guard:
         self, step: Step, resource: Resource, changes: Sequence[Change], login: access.Login
     ) -> set[str]:
         """Whatever refreshes sshd or a firewall is taken to be part of its configuration."""
-        is_harmless = only_limit_others(resource.parameters.get("path"), changes, login)
-        is_tagged = step.index in self._orders["tagged"]
-        involved = [(step, resource)] if is_tagged or not is_harmless else []
-        for subscriber in self._steps.subscribers(step):
-            involved += [(subscriber, subscriber.resource)] if subscriber.resource else []
-        concerns = {
-            access.TAGGED
-            if each.index in self._orders["tagged"]
-            else access.concern_of(declared.type_name, declared.parameters, login)
-            for each, declared in involved
-        }
-        return set(filter(None, concerns))
+        own = self._concern_of(step, resource, login)
+        if own == access.PAM and only_limit_others(resource.parameters.get("path"), changes, login):
+            own = None
+        refreshed = [
+            self._concern_of(subscriber, subscriber.resource, login)
+            for subscriber in self._steps.subscribers(step)
+            if subscriber.resource
+        ]
+        return set(filter(None, [own, *refreshed]))
+
+    def _concern_of(self, step: Step, resource: Resource, login: access.Login) -> str | None:
+        if step.index in self._orders["tagged"]:
+            return access.TAGGED
+        return access.concern_of(resource.type_name, resource.parameters, login)
 
     def _tell_watchdog(self, note: dict[str, Any]) -> None:
         if self._watchdog is None:
